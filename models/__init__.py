@@ -1,0 +1,1 @@
+"""The NumPy core: no HTTP, SQL or storage."""

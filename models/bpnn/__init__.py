@@ -1,0 +1,1 @@
+"""Back-propagation networks."""

@@ -1,0 +1,78 @@
+"""Tables, which are read a part at a time and so need not fit in memory or be on this machine."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from fitserve.models.core.arrays import Floats, Integers, Selection
+from fitserve.models.core.schema import Schema
+
+
+@dataclass(frozen=True, slots=True)
+class Categories:
+    """A category column. Boolean columns hold the texts "true" and "false"."""
+
+    codes: Integers  # (rows,) positions in `values`; -1 is missing
+    values: Sequence[str]
+
+    @classmethod
+    def of(cls, texts: Iterable[str | None]) -> Self:
+        seen: dict[str, int] = {}
+        codes = [-1 if text is None else seen.setdefault(text, len(seen)) for text in texts]
+        return cls(np.array(codes, np.int32), list(seen))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Selection) -> "Categories":
+        return Categories(self.codes[rows], self.values)
+
+    def tolist(self) -> list[str | None]:
+        return [None if code < 0 else self.values[code] for code in self.codes.tolist()]
+
+
+# Numbers and dates are float64, NaN where missing; dates count seconds since 1970 UTC.
+Values = Floats | Categories
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Some rows of a table, by column."""
+
+    columns: Mapping[str, Values]
+    positions: Integers  # (rows,) each row's place in its table, from 0
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, rows: Selection) -> "Batch":
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return Batch(columns, self.positions[rows])
+
+    def numbers(self, name: str) -> Floats:
+        values = self.columns[name]
+        assert not isinstance(values, Categories)
+        return values
+
+    def categories(self, name: str) -> Categories:
+        values = self.columns[name]
+        assert isinstance(values, Categories)
+        return values
+
+
+class Table(Protocol):
+    """A small handle that can be sent to another process. One part fits easily in memory."""
+
+    @property
+    def schema(self) -> Schema: ...
+
+    @property
+    def part_count(self) -> int: ...
+
+    def read(self, part: int, names: Sequence[str]) -> Batch: ...
+
+
+def batches(table: Table, names: Sequence[str]) -> Iterator[Batch]:
+    return (table.read(part, names) for part in range(table.part_count))

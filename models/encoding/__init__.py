@@ -1,0 +1,1 @@
+"""From typed columns to the inputs and targets of a network."""

@@ -1,0 +1,1 @@
+"""Decomposed feed-forward networks with random weights."""
