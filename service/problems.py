@@ -1,0 +1,94 @@
+"""Where errors meet HTTP: every failure is answered as RFC 9457 problem details."""
+
+import json
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from fitserve.models.core.errors import FitserveError, listed
+from fitserve.models.core.frozen import Frozen
+from fitserve.service import errors
+
+MEDIA_TYPE = "application/problem+json"
+MOST_FAULTS_SHOWN = 8
+
+_STATUS_BY_ERROR: dict[type[FitserveError], int] = {
+    errors.UnauthorizedError: 401,
+    errors.ForbiddenError: 403,
+    errors.NotFoundError: 404,
+    errors.ConflictError: 409,
+    errors.TooLargeError: 413,
+    errors.UnsupportedMediaError: 415,
+    errors.UnavailableError: 503,
+}
+
+
+class Problem(Frozen):
+    """Why a request failed."""
+
+    title: str
+    """The name of the HTTP status."""
+    status: int
+    """The HTTP status."""
+    code: str
+    """A stable name for the kind of failure."""
+    detail: str
+    """The cause, and the remedy."""
+
+
+def problem_response(error: FitserveError) -> Response:
+    kinds = (status for kind, status in _STATUS_BY_ERROR.items() if isinstance(error, kind))
+    status = next(kinds, 422)
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    return _respond(status, error.code, error.message, headers)
+
+
+def answer_errors_as_problems(app: FastAPI) -> None:
+    @app.exception_handler(FitserveError)
+    async def refused(_: Request, error: FitserveError) -> Response:
+        return problem_response(error)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> Response:
+        faults = dict.fromkeys(_describe(fault) for fault in error.errors())
+        return _respond(422, "invalid_request", " ".join(list(faults)[:MOST_FAULTS_SHOWN]))
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(request: Request, error: HTTPException) -> Response:
+        code = HTTPStatus(error.status_code).name.lower()
+        call = listed([f"{request.method} {request.scope['path']}"])
+        detail = f"{call}: {error.detail.rstrip('.')}. The calls are described at /docs."
+        return _respond(error.status_code, code, detail, error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def abandoned(_: Request, __: ClientDisconnect) -> Response:
+        return _respond(400, "incomplete_body", "The connection closed before the body ended.")
+
+    @app.exception_handler(Exception)
+    async def crashed(_: Request, __: Exception) -> Response:
+        return _respond(500, "internal_error", "The service failed. Its log has the cause.")
+
+
+def _respond(
+    status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    title = HTTPStatus(status).phrase
+    problem = Problem.model_construct(title=title, status=status, code=code, detail=detail)
+    # Unvalidated and escaped to ASCII: a detail may quote text that is not valid Unicode.
+    return Response(json.dumps(dict(problem)), status, headers, MEDIA_TYPE)
+
+
+def _describe(fault: Mapping[str, Any]) -> str:
+    if fault["type"] == "json_invalid":
+        return f"The body is not valid JSON: {fault['ctx']['error']}, at {fault['loc'][-1]}."
+    source, *path = fault["loc"]
+    # pydantic puts the branch of a union, such as `list[str]`, among the field names.
+    field = ".".join(str(step)[:80] for step in path if "[" not in str(step)) or source
+    if fault["type"] == "extra_forbidden":
+        return f"`{field}` is not a known field."
+    return f"`{field}`: {fault['msg'].removeprefix('Value error, ')[:400].rstrip('.')}."

@@ -1,0 +1,46 @@
+"""Settings. Each field is read from the environment variable FITSERVE_<NAME>."""
+
+from pathlib import Path
+
+from pydantic import ByteSize, Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+MIB = 2**20
+GIB = 2**30
+
+
+class _FromEnvironment(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="FITSERVE_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+
+class Limits(_FromEnvironment):
+    """Bounds on what a caller can make the service hold. Sizes may be written as `20GiB`."""
+
+    max_upload_bytes: ByteSize = Field(ByteSize(20 * GIB), gt=0)
+    max_expanded_bytes: ByteSize = Field(ByteSize(100 * GIB), gt=0)
+    max_columns: int = Field(100_000, gt=0)
+    max_cell_chars: int = Field(1_000_000, gt=0)
+    max_json_depth: int = Field(64, gt=0)
+    max_predict_bytes: ByteSize = Field(ByteSize(256 * MIB), gt=0)
+    max_request_bytes: ByteSize = Field(ByteSize(16 * MIB), gt=0)
+    model_cache_bytes: ByteSize = Field(ByteSize(2 * GIB), gt=0)
+
+
+class Settings(_FromEnvironment):
+    home: Path = Path("fitserve-data")
+    database_url: SecretStr | None = None
+    storage_url: str | None = None
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65_535)
+    admin_key: SecretStr | None = Field(None, min_length=16)
+    concurrent_runs: int = Field(2, gt=0)
+    training_threads: int | None = Field(None, gt=0)
+    lease_seconds: float = Field(15, ge=1)
+    limits: Limits = Field(default_factory=Limits)
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().resolve()
