@@ -5,6 +5,7 @@ from typing import Annotated, cast
 from fastapi import Depends, Request
 
 from fitserve.service.database import Database
+from fitserve.service.revision import Revision
 from fitserve.service.settings import Limits
 from fitserve.service.storage import Storage
 
@@ -21,8 +22,13 @@ async def _limits(request: Request) -> Limits:
     return cast(Limits, request.app.state.limits)
 
 
+async def _revision(request: Request) -> Revision:
+    return cast(Revision, request.app.state.revision)
+
+
 # Routes open their own short sessions. One held by a dependency would keep its connection while
 # it waits for a thread, and under load the threads are all waiting for a connection.
 DatabaseDep = Annotated[Database, Depends(_database)]
 StorageDep = Annotated[Storage, Depends(_storage)]
 LimitsDep = Annotated[Limits, Depends(_limits)]
+RevisionDep = Annotated[Revision, Depends(_revision)]

@@ -1,0 +1,60 @@
+"""The registry's ORM tables."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from fitserve.service.database import Base, now
+
+
+class ModelName(Base):
+    """Outlives its versions, so that their numbers are never given out again."""
+
+    __tablename__ = "model_names"
+
+    serial: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    last_number: Mapped[int]
+
+
+class Version(Base):
+    __tablename__ = "model_versions"
+    __table_args__ = (UniqueConstraint("model_serial", "number"),)
+
+    serial: Mapped[int] = mapped_column(primary_key=True)
+    model_serial: Mapped[int] = mapped_column(ForeignKey(ModelName.serial))
+    number: Mapped[int]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    # Plain ids, not foreign keys: a version outlives its run and its dataset.
+    run_id: Mapped[str]
+    dataset_id: Mapped[str]
+    size_bytes: Mapped[int]
+    card: Mapped[dict[str, Any]]
+    metrics: Mapped[dict[str, Any]]
+    warnings: Mapped[list[dict[str, Any]]]
+
+    model: Mapped[ModelName] = relationship(lazy="joined", innerjoin=True)
+    aliases: Mapped[list["Alias"]] = relationship(lazy="selectin", viewonly=True)
+
+
+class Weights(Base):
+    """Apart from the version, so that no list or look-up ever reads past them."""
+
+    __tablename__ = "model_weights"
+
+    version_serial: Mapped[int] = mapped_column(
+        ForeignKey(Version.serial, ondelete="CASCADE"), primary_key=True
+    )
+    data: Mapped[bytes]
+
+
+class Alias(Base):
+    __tablename__ = "model_aliases"
+
+    model_serial: Mapped[int] = mapped_column(ForeignKey(ModelName.serial), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    version_serial: Mapped[int] = mapped_column(
+        ForeignKey(Version.serial, ondelete="CASCADE"), index=True
+    )
