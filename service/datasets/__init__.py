@@ -1,0 +1,1 @@
+"""Uploaded tables: reading, profiling and storing them."""

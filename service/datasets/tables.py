@@ -1,0 +1,24 @@
+"""What the database holds of a dataset. Its bytes and rows are in the object store."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from fitserve.service.database import Base, now
+
+
+class Dataset(Base):
+    __tablename__ = "datasets"
+
+    serial: Mapped[int] = mapped_column(primary_key=True)
+    id: Mapped[str] = mapped_column(unique=True)
+    name: Mapped[str] = mapped_column(index=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    size_bytes: Mapped[int]
+    row_count: Mapped[int]
+    parts: Mapped[list[dict[str, Any]]]
+    columns: Mapped[list[dict[str, Any]]]
+    overrides: Mapped[dict[str, Any]]
+    read_as: Mapped[dict[str, Any]]
+    warnings: Mapped[list[dict[str, Any]]]
