@@ -1,0 +1,42 @@
+"""Moving and deleting aliases. Changes must be made inside `Revision.change`."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator
+from sqlalchemy import delete
+from sqlalchemy.orm import Session
+
+from fitserve.service.errors import ConflictError
+from fitserve.service.names import Name
+from fitserve.service.registry.references import LATEST, Reference, find, look_up
+from fitserve.service.registry.schemas import AliasRequest
+from fitserve.service.registry.tables import Alias, Version
+
+
+def _checked_alias(name: str) -> str:
+    if name == LATEST or name.isdigit():
+        raise ValueError(f"an alias cannot be a number or `{LATEST}`")
+    return name
+
+
+AliasName = Annotated[Name, AfterValidator(_checked_alias)]
+
+
+def point(session: Session, name: str, alias: str, request: AliasRequest) -> Version:
+    version = find(session, Reference(name, request.version))
+    current = look_up(session, Reference(name, alias))
+    if request.expected_version not in (None, current.number if current else 0):
+        where = f"points to version {current.number}" if current else "does not exist"
+        raise ConflictError(
+            "alias_moved", f"{name}@{alias} {where}, which is not what `expected_version` says."
+        )
+    session.merge(
+        Alias(model_serial=version.model_serial, name=alias, version_serial=version.serial)
+    )
+    session.expire(version, ["aliases"])
+    return version
+
+
+def remove(session: Session, name: str, alias: str) -> None:
+    version = find(session, Reference(name, alias))
+    session.execute(delete(Alias).filter_by(model_serial=version.model_serial, name=alias))

@@ -1,0 +1,69 @@
+"""Adding and deleting versions. Changes must be made inside `Revision.change`."""
+
+from typing import NamedTuple, Self
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from fitserve.models.core.errors import listed
+from fitserve.service.errors import ConflictError
+from fitserve.service.registry.references import LATEST, Reference, find, look_up
+from fitserve.service.registry.tables import ModelName, Version, Weights
+
+
+class Purpose(NamedTuple):
+    """What a model predicts. All versions of a name share it, since callers depend on it."""
+
+    task: str
+    targets: frozenset[str]
+
+    @classmethod
+    def of(cls, version: Version) -> Self:
+        return cls(version.card["task"], frozenset(version.card["targets"]))
+
+    def __str__(self) -> str:
+        return f"{self.task} of {listed(sorted(self.targets))}"
+
+
+def published_purpose(session: Session, name: str) -> Purpose | None:
+    latest = look_up(session, Reference(name, LATEST))
+    return Purpose.of(latest) if latest else None
+
+
+def check_purpose(name: str, established: Purpose | None, wanted: Purpose) -> None:
+    if established not in (None, wanted):
+        raise ConflictError(
+            "model_conflict",
+            f"The model {name!r} is a {established}, and this run is a {wanted}. "
+            "Give `model` another name.",
+        )
+
+
+def publish(session: Session, name: str, version: Version, weights: bytes) -> None:
+    """Store `version` under the name's next number."""
+    check_purpose(name, published_purpose(session, name), Purpose.of(version))
+    model = session.scalar(select(ModelName).filter_by(name=name))
+    version.model = model or ModelName(name=name, last_number=0)
+    version.model.last_number += 1
+    version.number = version.model.last_number
+    version.size_bytes = len(weights)
+    session.add(version)
+    session.flush()
+    session.add(Weights(version_serial=version.serial, data=weights))
+
+
+def delete_version(session: Session, reference: Reference) -> None:
+    version = find(session, reference)
+    if version.aliases:
+        raise ConflictError(
+            "version_in_use",
+            f"Version {version.number} of {reference.name!r} has the alias "
+            f"{listed(alias.name for alias in version.aliases)}. Move or delete that first.",
+        )
+    session.delete(version)
+
+
+def delete_model(session: Session, name: str) -> None:
+    """Delete every version, and with them the aliases."""
+    latest = find(session, Reference(name, LATEST))
+    session.execute(delete(Version).filter_by(model_serial=latest.model_serial))
