@@ -1,7 +1,10 @@
 """Where files are kept: an object store for what lasts, and a local folder for what does not."""
 
+import fcntl
+import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,8 +35,14 @@ class Storage:
     @contextmanager
     def scratch_folder(self) -> Iterator[Path]:
         """An empty folder that is removed, with all in it, when the block ends."""
-        with TemporaryDirectory(dir=self.scratch) as folder:
+        with _locked(self.scratch, fcntl.LOCK_SH), TemporaryDirectory(dir=self.scratch) as folder:
             yield Path(folder)
+
+    def sweep_scratch(self) -> None:
+        """Remove the folders that a killed process left, unless a live one is using any."""
+        with suppress(BlockingIOError), _locked(self.scratch, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            for folder in self.scratch.iterdir():
+                shutil.rmtree(folder, ignore_errors=True)
 
     def download(self, key: str, destination: Path) -> None:
         with destination.open("wb") as file:
@@ -41,3 +50,13 @@ class Storage:
 
     def delete_folder(self, prefix: str) -> None:
         self.objects.delete([found["path"] for found in self.objects.list(prefix).collect()])
+
+
+@contextmanager
+def _locked(folder: Path, mode: int) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, mode)
+        yield
+    finally:
+        os.close(descriptor)

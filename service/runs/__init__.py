@@ -1,0 +1,1 @@
+"""Training runs: accepting them, the ledger that hands them out, and reading them."""

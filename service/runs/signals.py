@@ -1,0 +1,56 @@
+"""Wake-ups between requests and workers in one process. Polling covers other processes."""
+
+import asyncio
+import threading
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from typing import Annotated, cast
+
+from fastapi import Depends, Request
+
+POLL_SECONDS = 1.0
+
+
+class Signals:
+    def __init__(self) -> None:
+        self.work_queued = threading.Event()
+        self._loop = asyncio.get_running_loop()
+        self._watchers: dict[asyncio.Event, str] = {}
+        self._closed = False
+
+    def announce(self, run_id: str) -> None:
+        """Tell a run's watchers that it changed. Any thread may call this."""
+        self._loop.call_soon_threadsafe(self._wake, run_id)
+
+    def close(self) -> None:
+        """Let go of every watcher, since open streams and waits would hold up a shutdown."""
+        self._closed = True
+        for changed in self._watchers:
+            changed.set()
+
+    async def moments(self, run_id: str, seconds: float) -> AsyncGenerator[None, None]:
+        """Yields now, whenever the run may have changed, and a last time after `seconds`."""
+        deadline = self._loop.time() + seconds
+        changed = asyncio.Event()
+        self._watchers[changed] = run_id
+        try:
+            yield
+            while not self._closed and (left := deadline - self._loop.time()) > 0:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), min(left, POLL_SECONDS))
+                changed.clear()
+                yield
+        finally:
+            del self._watchers[changed]
+
+    def _wake(self, run_id: str) -> None:
+        for changed, watched in self._watchers.items():
+            if watched == run_id:
+                changed.set()
+
+
+async def _signals(request: Request) -> Signals:
+    return cast(Signals, request.app.state.signals)
+
+
+SignalsDep = Annotated[Signals, Depends(_signals)]

@@ -1,0 +1,100 @@
+"""Accepting a run. Whatever can be known to fail is refused before anything is stored."""
+
+import hashlib
+import json
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from fitserve.models.training.planning import plan
+from fitserve.service.database import Database
+from fitserve.service.datasets import catalog
+from fitserve.service.errors import ConflictError, NotFoundError
+from fitserve.service.names import new_id
+from fitserve.service.registry.versions import Purpose, check_purpose, published_purpose
+from fitserve.service.runs.schemas import RunRequest
+from fitserve.service.runs.tables import ACTIVE, Run
+from fitserve.service.settings import Limits
+from fitserve.service.storage import Storage
+
+
+def submit(
+    database: Database, storage: Storage, limits: Limits, request: RunRequest, key: str | None
+) -> Run:
+    """Queue a run, or find the one that was accepted under the idempotency key `key`."""
+    if earlier := _accepted_before(database, request, key):
+        return earlier
+    run = _planned_run(database, storage, limits, request)
+    run.idempotency_key, run.request_digest = key, _digest(request)
+    try:
+        with database.begin() as session:
+            session.add(run)
+    except IntegrityError:
+        if earlier := _accepted_before(database, request, key):
+            return earlier
+        raise NotFoundError("dataset_not_found", "The dataset has just been deleted.") from None
+    return run
+
+
+def _accepted_before(database: Database, request: RunRequest, key: str | None) -> Run | None:
+    if key is None:
+        return None
+    with database() as session:
+        run = session.scalar(select(Run).filter_by(idempotency_key=key))
+    if run and run.request_digest != _digest(request):
+        raise ConflictError(
+            "idempotency_key_reused",
+            f"This Idempotency-Key belongs to {run.id}, which had another request. Use a new key.",
+        )
+    return run
+
+
+def _digest(request: RunRequest) -> str:
+    given = request.model_dump(mode="json", exclude_unset=True)
+    return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()
+
+
+def _planned_run(database: Database, storage: Storage, limits: Limits, request: RunRequest) -> Run:
+    with database() as session:
+        dataset = catalog.find(session, request.dataset)
+        test = catalog.find(session, request.test_dataset) if request.test_dataset else None
+        name = request.model or dataset.name
+        established = published_purpose(session, name) or _queued_purpose(session, name)
+
+    planned = plan(_with_task_of(established, request), catalog.open_table(storage, dataset))
+    names = {"dataset": dataset.id, "model": name, "test_dataset": test and test.id}
+    pinned = planned.options.model_dump(mode="json") | names
+    check_purpose(name, established, _purpose(pinned))
+    if test:
+        columns = [*planned.inputs, *planned.targets]
+        with catalog.table_as(storage, limits, test, columns) as test_table:
+            planned.check_test(test_table)
+    return Run(
+        id=new_id("run"),
+        model=name,
+        request=pinned,
+        warnings=[warning.model_dump() for warning in planned.warnings],
+        held_dataset=names["dataset"],
+        held_test_dataset=names["test_dataset"],
+    )
+
+
+def _with_task_of(established: Purpose | None, request: RunRequest) -> RunRequest:
+    """Retraining keeps the model's task, even if the new rows alone would suggest the other."""
+    wanted = _purpose(dict(request))
+    if established and wanted == established._replace(task="auto"):
+        return request.model_copy(update={"task": established.task})
+    return request
+
+
+def _queued_purpose(session: Session, name: str) -> Purpose | None:
+    active = select(Run.request).where(Run.model == name, Run.state.in_(ACTIVE))
+    request = session.scalar(active.limit(1))
+    return _purpose(request) if request else None
+
+
+def _purpose(request: dict[str, Any]) -> Purpose:
+    target = request["target"]
+    return Purpose(request["task"], frozenset([target] if isinstance(target, str) else target))

@@ -1,0 +1,1 @@
+"""Training queued runs, each in a process of its own."""
