@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: serve test lint lock
+.PHONY: serve test test-packaging lint lock
 
 serve: .venv/runtime
 	$(BIN)/fitserve serve
 
 test: .venv/development
 	$(BIN)/pytest -n 2
+
+test-packaging: .venv/development
+	$(BIN)/pytest -n 2 -m packaging
 
 lint: .venv/development
 	$(BIN)/ruff check

@@ -23,6 +23,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Session, sessionmaker
 
+from fitserve.service.errors import UnavailableError
 from fitserve.service.settings import Settings
 
 Database = sessionmaker[Session]
@@ -69,8 +70,15 @@ def connect(settings: Settings) -> Engine:
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     default = URL.create("sqlite", database=str(settings.home / "fitserve.db"))
     url = settings.database_url.get_secret_value() if settings.database_url else default
-    # Parameters hold users' data, which must stay out of the log.
-    engine = create_engine(url, pool_pre_ping=True, hide_parameters=True)
+    try:
+        # Parameters hold users' data, which must stay out of the log.
+        engine = create_engine(url, pool_pre_ping=True, hide_parameters=True)
+    except ModuleNotFoundError as error:
+        raise UnavailableError(
+            "driver_missing",
+            f"FITSERVE_DATABASE_URL needs the package {error.name}. For `postgresql://` URLs, "
+            "install fitserve with its `postgres` extra.",
+        ) from error
     if engine.dialect.name == "sqlite":
         event.listen(engine, "connect", _configure_sqlite)
     return engine

@@ -1,12 +1,14 @@
 """Where errors meet HTTP: every failure is answered as RFC 9457 problem details."""
 
 import json
+import logging
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -16,6 +18,8 @@ from fitserve.service import errors
 
 MEDIA_TYPE = "application/problem+json"
 MOST_FAULTS_SHOWN = 8
+
+log = logging.getLogger(__name__)
 
 _STATUS_BY_ERROR: dict[type[FitserveError], int] = {
     errors.UnauthorizedError: 401,
@@ -68,6 +72,12 @@ def answer_errors_as_problems(app: FastAPI) -> None:
     @app.exception_handler(ClientDisconnect)
     async def abandoned(_: Request, __: ClientDisconnect) -> Response:
         return _respond(400, "incomplete_body", "The connection closed before the body ended.")
+
+    @app.exception_handler(OperationalError)
+    async def cut_off(_: Request, error: OperationalError) -> Response:
+        log.error("Cannot use the database: %s", error.orig)
+        detail = "The database is out of order; the service's log says how. Try again later."
+        return _respond(503, "database_unavailable", detail)
 
     @app.exception_handler(Exception)
     async def crashed(_: Request, __: Exception) -> Response:
