@@ -33,6 +33,11 @@ class Executor(Protocol):
     ) -> Iterator[Result]:
         """Like `map`, but run beside results that were kept."""
 
+    def keep_beside(
+        self, function: Callable[[Item], Result], handles: Iterable[Handle[Item]]
+    ) -> Sequence[Handle[Result]]:
+        """Like `keep`, but run beside results that were kept."""
+
 
 class LocalExecutor:
     """Threads of this process, which is enough since NumPy computes without holding the GIL."""
@@ -59,3 +64,8 @@ class LocalExecutor:
         self, function: Callable[[Item], Result], handles: Iterable[Handle[Item]]
     ) -> Iterator[Result]:
         return self.map(function, (handle.result() for handle in handles))
+
+    def keep_beside(
+        self, function: Callable[[Item], Result], handles: Iterable[Handle[Item]]
+    ) -> Sequence[Handle[Result]]:
+        return self.keep(function, (handle.result() for handle in handles))

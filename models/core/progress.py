@@ -1,8 +1,11 @@
 """What a fit reports as it goes."""
 
-from typing import Literal
+from collections.abc import Callable, Generator
+from typing import Literal, TypeVar, cast
 
 from fitserve.models.core.frozen import Frozen
+
+Result = TypeVar("Result")
 
 
 class Progress(Frozen):
@@ -29,3 +32,27 @@ class Progress(Frozen):
     def is_measurement(self) -> bool:
         """Whether this report is a point of the learning curve."""
         return self.epoch is not None or self.round is not None
+
+
+def within(
+    work: Generator[Progress, None, Result], turn: int, turns: int, measured: bool
+) -> Generator[Progress, None, Result]:
+    """Reports `work` as one of several equal turns, with or without its measurements."""
+    while True:
+        try:
+            report = next(work)
+        except StopIteration as end:
+            return cast(Result, end.value)
+        shown = report if measured else Progress(stage=report.stage, fraction=0)
+        yield shown.model_copy(update={"fraction": (turn + report.fraction) / turns})
+
+
+def finish(
+    work: Generator[Progress, None, Result], watch: Callable[[Progress], object] = lambda _: None
+) -> Result:
+    """Runs `work` to its end."""
+    while True:
+        try:
+            watch(next(work))
+        except StopIteration as end:
+            return cast(Result, end.value)

@@ -29,6 +29,16 @@ class Categories:
     def __getitem__(self, rows: Selection) -> "Categories":
         return Categories(self.codes[rows], self.values)
 
+    def compact(self) -> "Categories":
+        """The same, without the values that no row uses."""
+        used, codes = np.unique(np.append(self.codes, -1), return_inverse=True)
+        return Categories(codes[:-1] - 1, [self.values[code] for code in used[1:].tolist()])
+
+    def counts(self) -> dict[str | None, int]:
+        """How often each value occurs, None being the missing value."""
+        counts = np.bincount(self.codes + 1, minlength=len(self.values) + 1).tolist()
+        return {text: n for text, n in zip([None, *self.values], counts, strict=True) if n}
+
     def tolist(self) -> list[str | None]:
         return [None if code < 0 else self.values[code] for code in self.codes.tolist()]
 
@@ -50,6 +60,14 @@ class Batch:
     def __getitem__(self, rows: Selection) -> "Batch":
         columns = {name: values[rows] for name, values in self.columns.items()}
         return Batch(columns, self.positions[rows])
+
+    def compact(self) -> "Batch":
+        """The same, without the category values that no row uses."""
+        columns = {
+            name: values.compact() if isinstance(values, Categories) else values
+            for name, values in self.columns.items()
+        }
+        return Batch(columns, self.positions)
 
     def numbers(self, name: str) -> Floats:
         values = self.columns[name]
@@ -76,3 +94,14 @@ class Table(Protocol):
 
 def batches(table: Table, names: Sequence[str]) -> Iterator[Batch]:
     return (table.read(part, names) for part in range(table.part_count))
+
+
+def join(pieces: Sequence[Batch]) -> Batch:
+    columns: dict[str, Values] = {}
+    for name, first in pieces[0].columns.items():
+        if isinstance(first, Categories):
+            texts = (text for piece in pieces for text in piece.categories(name).tolist())
+            columns[name] = Categories.of(texts)
+        else:
+            columns[name] = np.concatenate([piece.numbers(name) for piece in pieces])
+    return Batch(columns, np.concatenate([piece.positions for piece in pieces]))

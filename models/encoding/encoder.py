@@ -1,0 +1,98 @@
+"""Typed columns to network inputs, in the same way for one row and for millions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fitserve.models.core.arrays import Floats
+from fitserve.models.core.examples import Inputs
+from fitserve.models.core.family import Precision, Preparation
+from fitserve.models.core.schema import Column
+from fitserve.models.core.table import Batch, Categories
+from fitserve.models.encoding.dates import DATE_PARTS, date_parts
+from fitserve.models.encoding.scaling import Scaler
+
+Vocabulary = Sequence[str | None]  # None stands for the missing value
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Plain data, so that a model file can hold it as JSON."""
+
+    numbers: Sequence[str]
+    dates: Sequence[str]
+    vocabularies: dict[str, Vocabulary]
+    flagged: Sequence[int]  # numbers that had gaps in training, where a gap may mean something
+    scaler: Scaler
+    dtype: Precision
+
+    @classmethod
+    def fit(cls, columns: Sequence[Column], sample: Batch, preparation: Preparation) -> Self:
+        numbers, dates, categories = (
+            [column.name for column in columns if column.type == kind]
+            for kind in ("number", "datetime", "category")
+        )
+        raw = _raw_numbers(sample, numbers, dates)
+        firsts = [*range(len(numbers)), *range(len(numbers), len(raw), DATE_PARTS)]
+        return cls(
+            numbers,
+            dates,
+            {n: _commonest(sample.categories(n), preparation.most_levels) for n in categories},
+            [index for index in firsts if np.isnan(raw[index]).any()],
+            Scaler.fit(raw, preparation.scaling),
+            preparation.dtype,
+        )
+
+    @property
+    def number_count(self) -> int:
+        return len(self.scaler.fill)
+
+    @property
+    def levels(self) -> tuple[int, ...]:
+        """A gap flag is a category with a single level."""
+        return (*map(len, self.vocabularies.values()), *[1] * len(self.flagged))
+
+    @cached_property
+    def _codes(self) -> dict[str, dict[str | None, int]]:
+        return {
+            name: {text: code for code, text in enumerate(vocabulary, start=1)}
+            for name, vocabulary in self.vocabularies.items()
+        }
+
+    def encode(self, batch: Batch) -> Inputs:
+        raw = _raw_numbers(batch, self.numbers, self.dates).T
+        gaps = np.isnan(raw)
+        codes = np.empty((len(batch), len(self._codes) + len(self.flagged)), np.int16)
+        for index, (name, known) in enumerate(self._codes.items()):
+            column = batch.categories(name)
+            lookup = [known.get(text, 0) for text in (*column.values, None)]
+            codes[:, index] = np.array(lookup, np.int16)[column.codes]
+        if self.flagged:
+            codes[:, len(self._codes) :] = gaps[:, self.flagged]
+        return Inputs(self.scaler.apply(raw, gaps).astype(self.dtype, order="C"), codes)
+
+    def unseen(self, batch: Batch, inputs: Inputs) -> dict[str, list[str]]:
+        """By column, the category values in `batch` that training did not learn."""
+        if inputs.codes[:, : len(self._codes)].all():
+            return {}
+        found = {
+            name: [t for t in batch.categories(name).counts() if t is not None and t not in known]
+            for name, known in self._codes.items()
+        }
+        return {name: texts for name, texts in found.items() if texts}
+
+
+def _raw_numbers(batch: Batch, numbers: Sequence[str], dates: Sequence[str]) -> Floats:
+    """(numbers, rows)"""
+    values = [batch.numbers(name) for name in numbers]
+    for name in dates:
+        values += date_parts(batch.numbers(name))
+    return np.array(values, np.float64).reshape(len(values), len(batch))
+
+
+def _commonest(column: Categories, most: int) -> Vocabulary:
+    counts = column.counts()
+    return sorted(counts, key=lambda text: (-counts[text], text is None, text))[:most]

@@ -1,0 +1,62 @@
+"""Class labels. They keep their JSON type, and are matched by their text."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from fitserve.models.core.arrays import Integers
+from fitserve.models.core.schema import Column, Label
+from fitserve.models.core.table import Batch, Categories
+
+MISSING = -1
+UNKNOWN = -2
+
+
+def label_text(label: Label) -> str:
+    if isinstance(label, bool):
+        return str(label).lower()
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def _distinct(
+    column: Column, batch: Batch, renames: Mapping[str, Label]
+) -> tuple[list[Label], Integers]:
+    """The labels in a batch, and for each row its position among them or MISSING."""
+    values = batch.columns[column.name]
+    labels: list[Label]
+    if isinstance(values, Categories):
+        labels = [text == "true" if column.boolean else text for text in values.values]
+        codes = values.codes
+    else:
+        numbers, codes = np.unique(values, return_inverse=True)
+        codes[np.isnan(values)] = MISSING
+        known = numbers[~np.isnan(numbers)].tolist()
+        labels = [int(n) if column.whole and n.is_integer() else n for n in known]
+    return [renames.get(label_text(label), label) for label in labels], codes
+
+
+def count_labels(
+    column: Column, batches: Iterable[Batch], renames: Mapping[str, Label]
+) -> dict[Label, int]:
+    """Rows a label, sorted by label."""
+    counts: Counter[str] = Counter()
+    by_text: dict[str, Label] = {}
+    for batch in batches:
+        labels, codes = _distinct(column, batch, renames)
+        rows = np.bincount(codes[codes != MISSING], minlength=len(labels)).tolist()
+        for label, count in zip(labels, rows, strict=True):
+            by_text.setdefault(label_text(label), label)
+            counts[label_text(label)] += count
+    present = sorted((by_text[text] for text in +counts), key=lambda v: (isinstance(v, str), v))
+    return {label: counts[label_text(label)] for label in present}
+
+
+def class_positions(
+    column: Column, batch: Batch, renames: Mapping[str, Label], classes: Sequence[Label]
+) -> Integers:
+    """Each row's position in `classes`, MISSING or UNKNOWN."""
+    positions = {label_text(label): position for position, label in enumerate(classes)}
+    labels, codes = _distinct(column, batch, renames)
+    lookup = [positions.get(label_text(label), UNKNOWN) for label in labels]
+    return np.array([*lookup, MISSING], np.int32)[codes]
