@@ -1,0 +1,86 @@
+from math import nan
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from fitserve.models.core.errors import InvalidInputError
+from fitserve.models.core.schema import Column
+from fitserve.models.core.spelling import Spelling
+from fitserve.models.encoding.records import read_lists, read_records
+
+
+def column(name, kind, **fields):
+    return Column(name=name, type=kind, missing=0, distinct=2, **fields)
+
+
+PRICE = column("price", "number", spelling=Spelling(missing=("", "-999"), decimal=",", symbol="€"))
+DAY = column("day", "datetime", spelling=Spelling(date_format="%d/%m/%Y"))
+CODE = column("code", "category", spelling=Spelling(missing=("", "?")))
+PAID = column("paid", "category", boolean=True)
+COLUMNS = [PRICE, DAY, CODE, PAID]
+ROW = {"price": 2.5, "day": "02/01/1970", "code": "1.10", "paid": True}
+
+
+def read_one(column, *cells):
+    return read_records([column], [{column.name: cell} for cell in cells]).columns[column.name]
+
+
+def test_strings_are_read_as_in_training():
+    cells = [2.5, " 1.234,5 € ", "1.234", None, "NA", -999, "-999,0", nan, np.float32(3)]
+    assert_array_equal(read_one(PRICE, *cells), [2.5, 1234.5, 1234, *[nan] * 5, 3])
+    assert_array_equal(read_one(PRICE, 1, -999.0, None), [1, nan, nan])
+    assert_array_equal(read_one(DAY, "02/01/1970", "1970-01-01T01:00+01:00", ""), [86_400, 0, nan])
+
+
+def test_a_category_is_the_same_whatever_its_json_type():
+    found = read_one(CODE, 3, 3.0, " 3", "1.10", 1.1, True, 1, "?", None, "NA").tolist()
+    assert found == ["3", "3", "3", "1.10", "1.1", "true", "1", None, None, "NA"]
+    assert read_one(PAID, True, "FALSE").tolist() == ["true", "false"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        *[("price", cell) for cell in [True, [1], {}, "2.5", "$3", "inf", 1e39, 10**400, "1e39"]],
+        *[("day", cell) for cell in [5, "01/31/2024", "30/02/2024", False]],
+        ("code", ["a"]),
+    ],
+    ids=lambda value: repr(value)[:12],
+)
+def test_an_unusable_value_names_its_row_and_column(name, cell):
+    with pytest.raises(InvalidInputError, match=rf"rows\[1\] .* column '{name}'"):
+        read_records(COLUMNS, [ROW, ROW | {name: cell}])
+
+
+def test_huge_numbers_pass_where_training_had_them():
+    assert_array_equal(read_one(column("x", "number", minimum=0, maximum=1e60), 1e50), [1e50])
+
+
+def test_columns_match_by_name_in_both_forms():
+    loose = {f" {name.upper()}": cell for name, cell in reversed(ROW.items())} | {"extra": []}
+    for batch in [
+        read_records(COLUMNS, [loose]),
+        read_lists(COLUMNS, [*loose], [[*loose.values()]]),
+    ]:
+        assert (batch.numbers("price")[0], batch.categories("code").tolist()) == (2.5, ["1.10"])
+
+
+def test_a_name_never_stands_in_for_another_column():
+    with pytest.raises(InvalidInputError, match="lacks the column 'X'"):
+        read_records([column("x", "number"), column("X", "number")], [{"x": 1}])
+
+
+@pytest.mark.parametrize(
+    ("names", "row", "message"),
+    [
+        (None, {"price": 1}, r"rows\[0\] lacks the columns 'day', 'code', 'paid'"),
+        (None, [1, 2], r"rows\[0\] must be an object"),
+        ([*ROW], [1], r"rows\[0\] must be a list of 4"),
+        ([*ROW], "abcd", r"rows\[0\] must be a list of 4"),
+        ([*ROW, "day"], [None] * 5, "repeats 'day'"),
+    ],
+)
+def test_misshapen_rows_are_refused(names, row, message):
+    with pytest.raises(InvalidInputError, match=message):
+        read_lists(COLUMNS, names, [row]) if names else read_records(COLUMNS, [row])
