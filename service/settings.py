@@ -20,6 +20,7 @@ class Limits(_FromEnvironment):
 
     max_upload_bytes: ByteSize = Field(ByteSize(20 * GIB), gt=0)
     max_expanded_bytes: ByteSize = Field(ByteSize(100 * GIB), gt=0)
+    max_document_bytes: ByteSize = Field(ByteSize(GIB), gt=0)
     max_columns: int = Field(100_000, gt=0)
     max_cell_chars: int = Field(1_000_000, gt=0)
     max_json_depth: int = Field(64, gt=0)

@@ -1,0 +1,161 @@
+"""Making, finding, opening and deleting datasets."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import delete, select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from fitserve.models.core.errors import listed
+from fitserve.models.core.schema import Column, Schema
+from fitserve.models.core.table import Table
+from fitserve.models.encoding.records import largest_usable
+from fitserve.service.database import Database
+from fitserve.service.datasets.reader.overrides import Overrides
+from fitserve.service.datasets.reader.reading import Reader
+from fitserve.service.datasets.stored import Part, StoredTable, store_table
+from fitserve.service.datasets.tables import Dataset
+from fitserve.service.errors import ConflictError, NotFoundError
+from fitserve.service.names import is_id, new_id
+from fitserve.service.settings import Limits
+from fitserve.service.storage import Storage
+
+
+def create(
+    database: Database,
+    storage: Storage,
+    limits: Limits,
+    name: str,
+    path: Path,
+    overrides: Overrides,
+) -> Dataset:
+    """Read a file into a new dataset. Its row comes last, so none is ever seen half made."""
+    dataset = Dataset(id=new_id("dataset"), name=name, size_bytes=path.stat().st_size)
+    try:
+        with storage.scratch_folder() as scratch:
+            reader = Reader(path, overrides, limits, scratch)
+            table = store_table(reader, storage.objects, f"{_folder(dataset.id)}/parts")
+        storage.objects.put(_upload_key(dataset), path, max_concurrency=2)
+        dataset.row_count = table.schema.row_count
+        dataset.parts = [part._asdict() for part in table.parts]
+        dataset.columns = [
+            {"place": place, "column": column.model_dump(mode="json")}
+            for place, column in zip(table.places, table.schema.columns, strict=True)
+        ]
+        dataset.overrides = overrides.model_dump(exclude_defaults=True)
+        dataset.read_as = reader.read_as.model_dump()
+        dataset.warnings = [notice.model_dump() for notice in reader.notices]
+        with database.begin() as session:
+            session.add(dataset)
+    except BaseException:
+        storage.delete_folder(_folder(dataset.id))
+        raise
+    return dataset
+
+
+def find(session: Session, reference: str) -> Dataset:
+    """The dataset with this id, or the newest with this name."""
+    field = Dataset.id if is_id(reference) else Dataset.name
+    query = select(Dataset).where(field == reference).order_by(Dataset.serial.desc()).limit(1)
+    if (dataset := session.scalar(query)) is None:
+        raise _not_found(reference)
+    return dataset
+
+
+def remove(database: Database, storage: Storage, reference: str) -> None:
+    """Delete the dataset with this id, or all with this name."""
+    field = Dataset.id if is_id(reference) else Dataset.name
+    try:
+        with database.begin() as session:
+            ids = session.scalars(delete(Dataset).where(field == reference).returning(Dataset.id))
+            deleted = ids.all()
+    except IntegrityError:
+        raise ConflictError(
+            "dataset_in_use",
+            f"A queued or running run uses {listed([reference])}. Wait for it, or cancel it.",
+        ) from None
+    if not deleted:
+        raise _not_found(reference)
+    for dataset_id in deleted:
+        storage.delete_folder(_folder(dataset_id))
+
+
+def columns_of(dataset: Dataset) -> tuple[Column, ...]:
+    return tuple(Column.model_validate(stored["column"]) for stored in dataset.columns)
+
+
+def open_table(storage: Storage, dataset: Dataset) -> StoredTable:
+    return StoredTable(
+        storage.objects,
+        Schema(columns=columns_of(dataset), row_count=dataset.row_count),
+        tuple(Part(**part) for part in dataset.parts),
+        tuple(stored["place"] for stored in dataset.columns),
+    )
+
+
+@contextmanager
+def table_as(
+    storage: Storage, limits: Limits, dataset: Dataset, columns: Sequence[Column]
+) -> Iterator[Table]:
+    """The dataset as a model with these columns reads it, so that a code 1.10 is never 1.1."""
+    table = open_table(storage, dataset)
+    own = {column.name: column for column in table.schema.columns}
+    if all(column.name in own and _reads_alike(own[column.name], column) for column in columns):
+        yield table
+        return
+    # Inside the dataset's folder, so that whatever a crash leaves goes when the dataset does.
+    folder = f"{_folder(dataset.id)}/{new_id('reading')}"
+    try:
+        with uploaded_file(storage, dataset) as path, storage.scratch_folder() as scratch:
+            reader = Reader(path, _settled_overrides(dataset), limits, scratch, columns)
+            table = store_table(reader, storage.objects, folder)
+        yield table
+    finally:
+        storage.delete_folder(folder)
+
+
+@contextmanager
+def uploaded_file(storage: Storage, dataset: Dataset) -> Iterator[Path]:
+    with storage.scratch_folder() as scratch, while_present(dataset):
+        storage.download(_upload_key(dataset), scratch / "upload")
+        yield scratch / "upload"
+
+
+@contextmanager
+def while_present(dataset: Dataset) -> Iterator[None]:
+    """For reading a dataset that nothing stops from being deleted meanwhile."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise _not_found(dataset.id) from None
+
+
+def _reads_alike(own: Column, wanted: Column) -> bool:
+    if (own.type, own.boolean) != (wanted.type, wanted.boolean):
+        return False
+    return own.spelling == wanted.spelling and largest_usable(own) <= largest_usable(wanted)
+
+
+def _settled_overrides(dataset: Dataset) -> Overrides:
+    """Those of the upload, and what it found out about the file as a whole."""
+    found = {key: dataset.read_as[key] for key in ("header", "skip_rows")}
+    if dataset.read_as["decimal"] == ",":  # a point may be no more than the default
+        found["decimal"] = ","
+    return Overrides.model_validate(dataset.overrides | found)
+
+
+def _folder(dataset_id: str) -> str:
+    return f"datasets/{dataset_id}"
+
+
+def _upload_key(dataset: Dataset) -> str:
+    return f"{_folder(dataset.id)}/upload"
+
+
+def _not_found(reference: str) -> NotFoundError:
+    return NotFoundError(
+        "dataset_not_found",
+        f"There is no dataset {listed([reference])}. GET /v1/datasets lists them.",
+    )

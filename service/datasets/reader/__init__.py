@@ -1,0 +1,1 @@
+"""The one reader of table files, for uploads and for predictions."""

@@ -1,0 +1,115 @@
+"""One chunk of one column, read in whichever ways are asked for, each only once."""
+
+from collections.abc import Collection
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fitserve.models.core.arrays import Floats, Integers, Mask
+from fitserve.models.core.spelling import BOOLEANS, ISO_DATE, PADDING, DecimalMark, Spelling
+from fitserve.service.datasets.reader.dates import read_dates
+from fitserve.service.datasets.reader.numbers import Plain, as_mask, codes_among, read_numbers
+from fitserve.service.datasets.reader.source import EXACT_WHOLE, text_of
+
+
+def tidied(cells: pl.Series) -> pl.Series:
+    """`spelling.tidy` in bulk, with null for what is then empty."""
+    if cells.dtype != pl.String:
+        cells = pl.Series([text_of(cell) for cell in cells.to_list()], dtype=pl.String)
+    texts = cells.str.strip_chars(PADDING)
+    lengths = texts.str.len_bytes()
+    if lengths.sum() != texts.str.len_chars().sum():
+        texts = texts.str.normalize("NFC")
+    return texts.set(lengths == 0, None) if lengths.min() == 0 else texts
+
+
+class Cells:
+    def __init__(self, raw: pl.Series, lines: Integers, plain: Plain | None = None) -> None:
+        self.raw = raw
+        self.lines = lines
+        self.plain = plain
+        self.is_native = raw.dtype != pl.String  # numbers that the format itself held
+        self._numbers: dict[tuple[DecimalMark, str | None], Floats] = {}
+        self._dates: dict[str, Floats] = {}
+
+    @cached_property
+    def texts(self) -> pl.Series:
+        is_tidy = not self.is_native and "distinct" in vars(self) and self._is_tidy
+        return self.raw if is_tidy else tidied(self.raw)
+
+    @cached_property
+    def distinct(self) -> pl.Series:
+        """The different tidy texts, with null if some cell is empty."""
+        return tidied(self._distinct_raw)
+
+    @cached_property
+    def _distinct_raw(self) -> pl.Series:
+        return self.raw.unique()
+
+    @property
+    def _is_tidy(self) -> bool:
+        return self.distinct.equals(self._distinct_raw)
+
+    def text_at(self, row: int) -> str:
+        return tidied(self.raw[row : row + 1]).item() or ""
+
+    def gap_texts(self, values: Floats) -> tuple[Integers, pl.Series]:
+        """The rows that hold something and yet gave no value, and what they hold."""
+        rows = np.flatnonzero(np.isnan(values))
+        texts = tidied(self.raw[rows])
+        return rows[as_mask(texts.is_not_null())], texts.drop_nulls()
+
+    def among(self, texts: Collection[str]) -> Mask:
+        return as_mask(self.texts.is_in(list(texts)))
+
+    def numbers(self, decimal: DecimalMark, symbol: str | None) -> Floats:
+        key = decimal, symbol
+        if key not in self._numbers:
+            if self.is_native:
+                values = self.raw.cast(pl.Float64).to_numpy()
+                self._numbers[key] = np.where(np.isinf(values), np.nan, values)
+            elif self.plain and (decimal == "." or not self.has_points):
+                self._numbers[key] = self.plain.values
+            else:
+                self._numbers[key] = read_numbers(self.texts, decimal, symbol)
+        return self._numbers[key]
+
+    @cached_property
+    def has_points(self) -> bool:
+        return bool(self.raw.str.contains(".", literal=True).any())
+
+    def codes(self, values: Floats) -> Mask:
+        if self.is_native or self.plain:
+            return (np.abs(values) >= EXACT_WHOLE) & self.raw.dtype.is_integer()
+        return codes_among(self.texts, values)
+
+    def dates(self, date_format: str) -> Floats:
+        """ISO 8601 is understood beside any format: it is how workbooks' own dates arrive."""
+        if date_format not in self._dates:
+            values = read_dates(self.texts, date_format) if date_format == ISO_DATE else None
+            if values is None:
+                values = self.dates(ISO_DATE)
+                if np.count_nonzero(np.isnan(values)) > self.texts.null_count():
+                    own = read_dates(self.texts, date_format)
+                    values = np.where(np.isnan(own), values, own)
+            self._dates[date_format] = values
+        return self._dates[date_format]
+
+    def without_missing(self, values: Floats, spelling: Spelling) -> Floats:
+        """Blank out the stand-ins, such as -999 or 1900-01-01, that read as values."""
+        if len(spelling.missing) == 1:
+            return values
+        if spelling.date_format is None:
+            return np.where(np.isin(values, spelling.missing_numbers), np.nan, values)
+        return np.where(self.among(spelling.missing), np.nan, values)
+
+    def categories(self, missing: Collection[str], *, boolean: bool) -> pl.Series:
+        has_missing = self.distinct.is_in(list(missing)).any()
+        texts = self.texts
+        if has_missing:
+            texts = texts.set(texts.is_in(list(missing)).fill_null(False), None)
+        if boolean:
+            lowered = texts.str.to_lowercase()
+            texts = lowered.zip_with(lowered.is_in(list(BOOLEANS)).fill_null(False), texts)
+        return texts

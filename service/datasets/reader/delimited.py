@@ -1,0 +1,191 @@
+"""CSV and its relatives.
+
+polars splits a block of lines quickly, but pads short rows and has its own ideas about stray
+quotes. So it gets the blocks that are provably regular, and the standard library gets the rest.
+"""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+import polars as pl
+
+from fitserve.models.core.errors import InvalidInputError
+from fitserve.models.core.spelling import tidy
+from fitserve.service.datasets.reader.delimiters import find_delimiter, split_lines
+from fitserve.service.datasets.reader.layout import SAMPLE_ROWS, Layout, find_layout
+from fitserve.service.datasets.reader.overrides import ReadAs
+from fitserve.service.datasets.reader.source import (
+    Chunk,
+    Row,
+    Source,
+    TableFile,
+    check_width,
+    chunked,
+    rows_per_chunk,
+)
+from fitserve.service.datasets.reader.text import TextFile
+
+BLOCK_CHARS = 8 * 2**20
+SAMPLE_CHARS = 2**20
+_MOST_LINES_IN_A_QUOTE = 1000
+
+
+def open_delimited(file: TableFile, text: TextFile) -> Source:
+    skipped = file.overrides.skip_rows or 0
+    with text.opened() as reader:
+        lines = _first_lines(islice(text.lines(reader), skipped, None))
+    written = [line for line in lines if tidy(line)]
+    delimiter = file.overrides.delimiter or find_delimiter([s[:SAMPLE_CHARS] for s in written])
+    if written and '"' not in written[0] and delimiter != " ":
+        check_width(written[0].count(delimiter) + 1, file.limits)
+    layout = find_layout(list(_rows(lines, delimiter, skipped + 1, strict=False)), file)
+    line_chars = sum(map(len, written)) / len(written)
+    block_chars = min(BLOCK_CHARS, int(0.9 * line_chars * rows_per_chunk(len(layout.names))))
+    read_as = ReadAs(
+        format="csv",
+        encoding=text.encoding,
+        delimiter=delimiter,
+        header=layout.header,
+        skip_rows=layout.skip_rows,
+    )
+    splitter = _Splitter(text, delimiter, layout, max(block_chars, 1))
+    return Source(layout.names, splitter.chunks, read_as, layout.notices)
+
+
+def _first_lines(lines: Iterable[str]) -> list[str]:
+    sample, chars, written, quotes = [], 0, 0, 0
+    for line in lines:
+        sample.append(line)
+        chars += len(line)
+        written += line != "\n"
+        quotes += line.count('"')
+        is_large = chars > SAMPLE_CHARS and len(sample) > 3
+        if is_large or (written >= SAMPLE_ROWS and quotes % 2 == 0):
+            break
+    return sample
+
+
+def _rows(lines: Iterable[str], delimiter: str, first_line: int, *, strict: bool) -> Iterator[Row]:
+    reader, line = split_lines(lines, delimiter, strict=strict), first_line
+    try:
+        for cells in reader:
+            yield Row(line, cells)
+            line = first_line + reader.line_num
+    except csv.Error:
+        raise InvalidInputError(
+            "bad_quotes",
+            f"A quoted value in the row at line {line} is not closed, or has text after its "
+            'closing quote. Inside quotes, write a quote twice ("").',
+        ) from None
+
+
+@dataclass(frozen=True)
+class _Splitter:
+    text: TextFile
+    delimiter: str
+    layout: Layout
+    block_chars: int
+
+    @property
+    def width(self) -> int:
+        return len(self.layout.names)
+
+    def chunks(self) -> Iterator[Chunk]:
+        with self.text.opened() as reader:
+            lines = self.text.lines(reader)
+            line = self.layout.first_line
+            next(islice(lines, line - 1, line - 1), None)
+            while block := reader.read(self.block_chars):
+                data = _with_row_end(block, lines)
+                if chunk := self._split_regular(data, line):
+                    yield chunk
+                    line += _count(data, "\n")
+                    continue
+                # The last row may run on past the block, so its lines are counted as they go.
+                own = io.StringIO(data.decode()).readlines()
+                counted = _Counted(chain(own, lines))
+                yield from chunked(self._checked_rows(counted, line, len(own)), self.width)
+                line += counted.count
+
+    def _split_regular(self, data: bytes, line: int) -> Chunk | None:
+        is_quoted = b'"' in data
+        if self.delimiter == " " or (is_quoted and not self._is_well_quoted(data)):
+            return None
+        try:
+            frame = pl.read_csv(
+                data,
+                has_header=False,
+                separator=self.delimiter,
+                schema=dict.fromkeys(map(str, range(self.width)), pl.String),
+            )
+        except (pl.exceptions.PolarsError, OSError):  # OSError: text that starts like zlib
+            return None
+        codes = np.frombuffer(data, np.uint8)
+        is_mark, ends = codes == ord(self.delimiter), np.flatnonzero(codes == ord("\n"))
+        lines = np.arange(line, line + len(ends))
+        if is_quoted:
+            is_outside = ~np.logical_xor.accumulate(codes == ord('"'))
+            is_mark &= is_outside
+            ends, lines = ends[is_outside[ends]], np.append(line, lines[is_outside[ends]][:-1] + 1)
+        # polars refuses a long row, so the right number of delimiters means that none is short.
+        written_rows = np.count_nonzero(np.diff(ends, prepend=-1) > 1)
+        is_full = np.count_nonzero(is_mark) == written_rows * (self.width - 1)
+        return Chunk(frame.get_columns(), lines) if is_full and frame.height == len(ends) else None
+
+    def _is_well_quoted(self, data: bytes) -> bool:
+        """Whether quotes only ever enclose whole values, so that counting them tells inside
+        from outside."""
+        mark = rf"\x{ord(self.delimiter):02x}\n"
+        values = rf'\A(?:(?:[^"{mark}]*|(?:"[^"]*")+)[{mark}])*\z'
+        return bool(pl.Series([data]).cast(pl.String).str.contains(values).item())
+
+    def _checked_rows(self, lines: "_Counted", first_line: int, least: int) -> Iterator[Row]:
+        for row in _rows(lines, self.delimiter, first_line, strict=True):
+            if len(row.cells) == self.width:
+                yield row
+            elif any(map(tidy, row.cells)):
+                raise self._ragged(row)
+            else:
+                yield Row(row.line, [""] * self.width)
+            if lines.count >= least:
+                return
+
+    def _ragged(self, row: Row) -> InvalidInputError:
+        first = "the header" if self.layout.header else "the first row"
+        return InvalidInputError(
+            "ragged_row",
+            f"The row at line {row.line} has {len(row.cells)} value{'s' * (len(row.cells) > 1)} "
+            f"where {first}, at line {self.layout.skip_rows + 1}, has {self.width}. Correct that "
+            f"row, or put quotes around values that contain {self.delimiter!r}. If the table was "
+            "misjudged, set `delimiter` or `skip_rows`.",
+        )
+
+
+class _Counted:
+    def __init__(self, lines: Iterator[str]) -> None:
+        self._lines = lines
+        self.count = 0
+
+    def __iter__(self) -> Iterator[str]:
+        for line in self._lines:
+            self.count += 1
+            yield line
+
+
+def _with_row_end(block: str, lines: Iterator[str]) -> bytes:
+    """The block as UTF-8, carried on to the end of its last row."""
+    pieces = [block.encode(), next(lines, "").encode()]
+    quotes = sum(_count(piece, '"') for piece in pieces if b'"' in piece)
+    while quotes % 2 and len(pieces) < _MOST_LINES_IN_A_QUOTE and (line := next(lines, "")):
+        pieces.append(line.encode())
+        quotes += line.count('"')
+    is_ended = (pieces[-1] or pieces[0]).endswith(b"\n")
+    return b"".join(pieces if is_ended else [*pieces, b"\n"])
+
+
+def _count(data: bytes, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))

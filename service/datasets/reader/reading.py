@@ -1,0 +1,159 @@
+"""Reading a file into typed columns, in memory that does not grow with the file.
+
+Each chunk is converted as the evidence so far suggests. That nearly always holds to the end; if
+a later chunk overturns it, the rest is only examined, and the file is then read once more.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from fitserve.models.core.arrays import Floats
+from fitserve.models.core.errors import InvalidInputError, Notice, listed, suggestion
+from fitserve.models.core.schema import Column
+from fitserve.models.encoding.records import largest_usable, require_names, unusable
+from fitserve.service.datasets.reader.ahead import one_ahead
+from fitserve.service.datasets.reader.cells import Cells
+from fitserve.service.datasets.reader.decisions import Decisions, Reading
+from fitserve.service.datasets.reader.evidence import Evidence
+from fitserve.service.datasets.reader.formats import open_source
+from fitserve.service.datasets.reader.naming import distinct_names, given_names, wrong_name_count
+from fitserve.service.datasets.reader.numbers import plain_numbers
+from fitserve.service.datasets.reader.overrides import Overrides, ReadAs
+from fitserve.service.datasets.reader.rows import DataRows
+from fitserve.service.datasets.reader.source import Chunk, TableFile
+from fitserve.service.settings import Limits
+
+MOST_NOTICES = 50
+
+Result = TypeVar("Result")
+Typed = Floats | pl.Series  # numbers and dates, or a category's texts
+
+
+@dataclass(frozen=True)
+class TypedChunk:
+    columns: list[Typed]  # in the order of `Reader.names`
+    kept: list[pl.Series]  # as the file has them
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+
+class Reader:
+    """Reads all of a file's columns, or just the `expected` ones as a model needs them."""
+
+    def __init__(
+        self,
+        path: Path,
+        overrides: Overrides,
+        limits: Limits,
+        scratch: Path,
+        expected: Sequence[Column] = (),
+        keep: Sequence[str] = (),
+    ) -> None:
+        self._file = TableFile(path, overrides, limits, [column.name for column in expected])
+        self._source = open_source(self._file, scratch)
+        self._given = given_names(self._source.names, overrides.column_name)
+        present, self._name_notices = distinct_names(self._given)
+        self.names = list(self._file.expected_names or present)
+        places = {name: place for place, name in enumerate(present)}
+        self._places = [places[name] for name in require_names(self.names, present, "The file")]
+        self._kept_places = [places[name] for name in require_names(keep, present, "The file")]
+        types = overrides.types
+        _check_typed_names(list(types), present)
+        self._evidence = [
+            Evidence(name, overrides, column, types.get(name))
+            for name, column in zip(self.names, expected or [None] * len(present), strict=True)
+        ]
+        self._rows = DataRows(self._source, self._file)
+        self._decisions = Decisions(self._evidence, overrides, self._source)
+        self._is_overturned = False
+
+    def read(self, consume: Callable[[Iterator[TypedChunk]], Result]) -> Result:
+        """What `consume` makes of all chunks. It may be called twice, and must then start anew."""
+        result = consume(self._examine())
+        self._decisions.refuse_ambiguous()
+        told = len(self._file.overrides.column_name)
+        if told and not self._file.expected_names and len(self.used_places) > told:
+            raise wrong_name_count(told, len(self.used_places))
+        if not self._is_overturned:
+            return result
+        return consume(self._typed(chunk, self._cells(chunk)) for chunk in one_ahead(self._rows))
+
+    @property
+    def readings(self) -> list[Reading]:
+        return self._decisions.readings
+
+    @property
+    def used_places(self) -> list[int]:
+        """The columns that are more than the trace of a spare separator."""
+        used = [
+            at
+            for at, column in enumerate(self._evidence)
+            if column.has_values or column.gap_words or self._given[self._places[at]]
+        ]
+        return used if any(self._given) else list(range(max(used, default=0) + 1))
+
+    @property
+    def notices(self) -> list[Notice]:
+        return [*self._source.notices, *self._name_notices, *self._decisions.notices()][
+            :MOST_NOTICES
+        ]
+
+    @property
+    def read_as(self) -> ReadAs:
+        date_formats = {r.spelling.date_format for r in self.readings if r.type == "datetime"}
+        decided = {
+            "decimal": self._decisions.decimal,
+            "date_format": date_formats.pop() if len(date_formats) == 1 else None,
+            "missing": self._decisions.missing_found(),
+            "total_row": bool(self._file.overrides.total_row),
+            "blank_rows": self._rows.blank_rows,
+        }
+        return self._source.read_as.model_copy(update=decided)
+
+    def _examine(self) -> Iterator[TypedChunk]:
+        for number, chunk in enumerate(one_ahead(self._rows)):
+            before, columns = self.readings, self._cells(chunk)
+            for evidence, cells in zip(self._evidence, columns, strict=True):
+                evidence.observe(cells)
+            self._decisions = Decisions(self._evidence, self._file.overrides, self._source)
+            self._decisions.refuse_impossible()
+            self._is_overturned |= number > 0 and self.readings != before
+            if not self._is_overturned:
+                yield self._typed(chunk, columns)
+
+    def _cells(self, chunk: Chunk) -> list[Cells]:
+        raw = [chunk.columns[place] for place in self._places]
+        tried = [
+            at
+            for at, column in enumerate(self._evidence)
+            if column.decimals and raw[at].dtype == pl.String
+        ]
+        plain = dict(zip(tried, plain_numbers([raw[at] for at in tried]), strict=True))
+        return [Cells(column, chunk.lines, plain.get(at)) for at, column in enumerate(raw)]
+
+    def _typed(self, chunk: Chunk, columns: list[Cells]) -> TypedChunk:
+        typed = [how.apply(cells) for how, cells in zip(self.readings, columns, strict=True)]
+        for evidence, cells, values in zip(self._evidence, columns, typed, strict=True):
+            if evidence.expected and isinstance(values, np.ndarray):
+                self._check_size(evidence.expected, cells, values)
+        return TypedChunk(typed, [chunk.columns[place] for place in self._kept_places])
+
+    def _check_size(self, column: Column, cells: Cells, values: Floats) -> None:
+        for row in np.flatnonzero(np.abs(values) > largest_usable(column))[:1]:
+            where = self._source.place(cells.lines[row]).capitalize()
+            raise unusable(column, cells.text_at(int(row)), where)
+
+
+def _check_typed_names(names: Sequence[str], present: Sequence[str]) -> None:
+    for name in set(names).difference(present):
+        raise InvalidInputError(
+            "unknown_column",
+            f"`type` names the column {listed([name])}, which the file does not have. "
+            f"{suggestion(name, present)}",
+        )

@@ -1,0 +1,132 @@
+"""What every format is reduced to: named columns of untyped cells, a chunk at a time."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from fitserve.models.core.arrays import Integers
+from fitserve.models.core.errors import InvalidInputError, Notice
+from fitserve.models.core.spelling import as_text
+from fitserve.service.datasets.reader.overrides import Overrides, ReadAs
+from fitserve.service.errors import TooLargeError
+from fitserve.service.settings import Limits
+
+CHUNK_CELLS = 2_000_000
+CHUNK_ROWS = 100_000
+EXACT_WHOLE = 2**53  # from here on, float64 skips whole numbers
+
+
+@dataclass(frozen=True)
+class TableFile:
+    """A file to read, and all that is known about it beforehand."""
+
+    path: Path
+    overrides: Overrides
+    limits: Limits
+    expected_names: Sequence[str] = ()
+
+
+class Row(NamedTuple):
+    line: int
+    cells: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Chunk:
+    columns: list[pl.Series]  # text, or numbers where the format has them
+    lines: Integers  # (rows,) where each row starts in the file, from 1
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> Self:
+        columns = zip(*(row.cells for row in rows), strict=True)
+        return cls([series_of(cells) for cells in columns], np.array([row.line for row in rows]))
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, rows: slice | Integers) -> "Chunk":
+        return Chunk([column[rows] for column in self.columns], self.lines[rows])
+
+
+@dataclass(frozen=True)
+class Source:
+    names: list[str]  # as the file has them; "" where it has none
+    chunks: Callable[[], Iterator[Chunk]]
+    read_as: ReadAs
+    notices: list[Notice] = field(default_factory=list)
+
+    @property
+    def is_grid(self) -> bool:
+        """Whether people lay it out by hand, so that it can hold blank rows and totals."""
+        return self.read_as.format in ("csv", "xlsx", "xls")
+
+    def place(self, line: int) -> str:
+        return f"{'line' if self.read_as.format in ('csv', 'jsonl') else 'row'} {line}"
+
+
+def rows_per_chunk(width: int) -> int:
+    return max(1, min(CHUNK_ROWS, CHUNK_CELLS // max(width, 1)))
+
+
+def chunked(rows: Iterable[Row], width: int) -> Iterator[Chunk]:
+    rows = iter(rows)
+    # Cells take several times the memory as Python objects, so these chunks are smaller.
+    while some := list(islice(rows, max(1, rows_per_chunk(width) // 4))):
+        yield Chunk.of(some)
+
+
+def series_of(cells: Sequence[Any]) -> pl.Series:
+    """Numbers stay numbers if they are all that there is, so no decimal mark can change them."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds <= {str}:
+        return pl.Series(cells, dtype=pl.String)
+    if kinds <= {int, float} and not any(type(c) is int and abs(c) >= EXACT_WHOLE for c in cells):
+        return pl.Series(np.array(cells, np.float64), nan_to_null=True)
+    return pl.Series([text_of(cell) for cell in cells], dtype=pl.String)
+
+
+def text_of(cell: Any) -> str:
+    if cell is None or cell != cell:
+        return ""
+    if isinstance(cell, int | float):
+        return as_text(cell)
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return cell.isoformat() if isinstance(cell, date) else str(cell)
+
+
+def check_width(width: int, limits: Limits) -> None:
+    if width > limits.max_columns:
+        raise past_limit("max_columns", f"The table has {width:,} columns or more", limits)
+
+
+def check_whole_size(size: int, limits: Limits) -> None:
+    if size > limits.max_document_bytes:
+        subject = "A workbook or JSON document is read whole, unlike CSV, Parquet or JSON Lines"
+        raise past_limit("max_document_bytes", f"{subject}, and this has {size:,} bytes", limits)
+
+
+def past_limit(limit: str, what: str, limits: Limits) -> TooLargeError:
+    return TooLargeError(
+        f"past_{limit}",
+        f"{what}; the limit is {int(getattr(limits, limit)):,}. Send less, or raise "
+        f"FITSERVE_{limit.upper()}.",
+    )
+
+
+def no_rows() -> InvalidInputError:
+    return InvalidInputError("no_rows", "The file is empty: it holds no rows of data.")
+
+
+def damaged(kind: str, cause: BaseException) -> InvalidInputError:
+    reason = str(cause).partition("\n")[0][:200]
+    return InvalidInputError(
+        "damaged_file", f"The file starts as {kind} but cannot be read ({reason}). Save it again."
+    )

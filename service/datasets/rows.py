@@ -1,0 +1,36 @@
+"""A stored table's values as JSON shows them. Each is a valid value in a prediction request."""
+
+from datetime import UTC, datetime, timedelta
+from math import isnan
+from typing import Any
+
+from fitserve.models.core.schema import Column, Label
+from fitserve.models.core.table import Categories, Values
+from fitserve.service.datasets.reader.source import EXACT_WHOLE
+from fitserve.service.datasets.stored import StoredTable
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def read_rows(table: StoredTable, offset: int, limit: int) -> list[dict[str, Any]]:
+    names, rows = table.schema.names, list[dict[str, Any]]()
+    for number, part in enumerate(table.parts):
+        start, stop = max(offset - part.first_row, 0), offset + limit - part.first_row
+        if start < min(stop, part.row_count):
+            batch = table.read(number, names)[start:stop]
+            columns = [json_values(c, batch.columns[c.name]) for c in table.schema.columns]
+            rows += (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
+    return rows
+
+
+def json_values(column: Column, values: Values) -> list[Label | None]:
+    if isinstance(values, Categories):
+        texts = values.tolist()
+        return [text == "true" if text and column.boolean else text for text in texts]
+    return [None if isnan(number) else _json_number(column, number) for number in values.tolist()]
+
+
+def _json_number(column: Column, number: float) -> Label:
+    if column.type == "datetime":
+        return (_EPOCH + timedelta(seconds=number)).isoformat().replace("+00:00", "Z")
+    return int(number) if column.whole and abs(number) < EXACT_WHOLE else number

@@ -1,0 +1,58 @@
+"""What the datasets API takes and gives."""
+
+from datetime import datetime
+from typing import Self
+
+from pydantic import Field
+
+from fitserve.models.core.errors import Notice
+from fitserve.models.core.frozen import Frozen
+from fitserve.models.core.schema import Column, Label
+from fitserve.service.datasets.catalog import columns_of
+from fitserve.service.datasets.reader.overrides import Overrides, ReadAs
+from fitserve.service.datasets.tables import Dataset
+from fitserve.service.names import Name
+
+
+class UploadOptions(Overrides):
+    name: Name | None = None
+    """The dataset's name. Without one, an upload takes its file's stem, and a dataset that is
+    read again keeps its name."""
+
+    def over(self, earlier: dict[str, object]) -> Overrides:
+        """The overrides among these options, and the earlier ones that they do not replace."""
+        given = self.model_dump(exclude={"name"}, exclude_defaults=True)
+        return Overrides.model_validate(earlier | given)
+
+
+class DatasetView(Frozen):
+    """An uploaded table. It never changes."""
+
+    id: str
+    """Names this dataset and no other."""
+    name: str
+    """Means the newest upload that has it."""
+    created_at: datetime
+    """When it was made."""
+    size_bytes: int
+    """The size of the uploaded file."""
+    row_count: int
+    """How many rows of data it has."""
+    columns: tuple[Column, ...]
+    """Its columns, in the file's order."""
+    read_as: ReadAs
+    """What the reader decided, or was told."""
+    warnings: list[Notice]
+    """Decisions that you may want to change with a `reread`."""
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        stored = {field: getattr(dataset, field) for field in cls.model_fields}
+        return cls.model_validate(stored | {"columns": columns_of(dataset)})
+
+
+class Rows(Frozen):
+    """Some rows of a dataset."""
+
+    rows: list[dict[str, Label | None]] = Field(examples=[[{"district": "north", "area": 54.5}]])
+    """Each row's values as they were understood: null is missing, and dates are ISO 8601."""

@@ -1,0 +1,89 @@
+"""A table's rows as Parquet parts in the object store."""
+
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from obstore.store import ObjectStore
+
+from fitserve.models.core.schema import Schema
+from fitserve.models.core.table import Batch, Categories, Values
+from fitserve.service.datasets.profiles import Profile
+from fitserve.service.datasets.reader.ahead import one_ahead
+from fitserve.service.datasets.reader.reading import Reader, Typed, TypedChunk
+
+
+class Part(NamedTuple):
+    key: str
+    first_row: int
+    row_count: int
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    """Parts name their columns by number, since polars reads some names as patterns."""
+
+    objects: ObjectStore
+    schema: Schema
+    parts: tuple[Part, ...]
+    places: tuple[int, ...]  # each column's number
+
+    @property
+    def part_count(self) -> int:
+        return len(self.parts)
+
+    def read(self, part: int, names: Sequence[str]) -> Batch:
+        key, first_row, row_count = self.parts[part]
+        fields = {name: self._fields[name] for name in names}
+        columns = {}
+        if fields:
+            data = self.objects.get(key).bytes().to_bytes()
+            frame = pl.read_parquet(data, columns=list(fields.values()))
+            columns = {name: values_of(frame.get_column(field)) for name, field in fields.items()}
+        return Batch(columns, np.arange(first_row, first_row + row_count))
+
+    @cached_property
+    def _fields(self) -> dict[str, str]:
+        return dict(zip(self.schema.names, map(str, self.places), strict=True))
+
+
+def values_of(column: Typed) -> Values:
+    if isinstance(column, np.ndarray):
+        return column
+    if column.dtype != pl.String:
+        return column.to_numpy(writable=True)
+    distinct = column.drop_nulls().unique(maintain_order=True)
+    codes = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
+    return Categories(codes.to_numpy(writable=True), distinct.to_list())
+
+
+def store_table(reader: Reader, objects: ObjectStore, folder: str) -> StoredTable:
+    """Write and profile all that the reader reads."""
+
+    def write(chunks: Iterator[TypedChunk]) -> tuple[list[Part], list[Profile]]:
+        parts, profiles = [], [Profile(len(reader.names)) for _ in reader.names]
+        first_row = 0
+        for number, chunk in enumerate(one_ahead(chunks)):
+            parts.append(Part(f"{folder}/{number:06}.parquet", first_row, len(chunk)))
+            first_row += len(chunk)
+            objects.put(parts[-1].key, _as_parquet(chunk.columns), use_multipart=False)
+            for profile, values in zip(profiles, chunk.columns, strict=True):
+                profile.add(values)
+        return parts, profiles
+
+    parts, profiles = reader.read(write)
+    readings, places = reader.readings, tuple(reader.used_places)
+    columns = tuple(profiles[at].column(reader.names[at], readings[at]) for at in places)
+    schema = Schema(columns=columns, row_count=sum(part.row_count for part in parts))
+    return StoredTable(objects, schema, tuple(parts), places)
+
+
+def _as_parquet(columns: Sequence[Typed]) -> memoryview:
+    frame = pl.DataFrame([pl.Series(str(place), column) for place, column in enumerate(columns)])
+    file = io.BytesIO()
+    frame.write_parquet(file, compression="lz4", statistics=False)
+    return file.getbuffer()

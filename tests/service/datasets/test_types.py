@@ -1,0 +1,161 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.service.datasets.files import read, refused, values, values_in
+
+
+def column(*cells, delimiter="\t"):
+    return f"x{delimiter}other\n" + "".join(f"{cell}{delimiter}a\n" for cell in cells)
+
+
+@pytest.mark.parametrize("rows", [30_000, 230_000])
+def test_late_text_makes_a_category_and_is_named(rows):
+    found = read("bin,load\n" + "".join(f"{n % 50}.10,{n}\n" for n in range(rows)) + "B-7,1\n")
+    assert found.types == ["category", "number"]
+    assert f"'B-7' at line {rows + 2}" in found.warnings["read_as_category"]
+    bins = values_in(found)["bin"]
+    assert (len(bins), bins[1], bins[-1]) == (rows + 1, "1.10", "B-7")
+
+
+def test_late_evidence_reaches_the_earliest_rows():
+    early = "1.234;03/04/2024;;1\n" * 210_000
+    found = values("n;day;late;m\n" + early + "2,5;12/31/2024;7;2\n")
+    assert (found["n"][0], found["day"][0]) == (1234, "2024-03-04T00:00:00Z")
+    assert found["late"][-2:] == [None, 7]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1,234.5", "12"], [1234.5, 12]),
+        (["1.234,5", "1.234"], [1234.5, 1234]),
+        (["1\u00a0234,5", "1 000"], [1234.5, 1000]),
+        (["1'234.50", "12,34,567"], [1234.5, 1234567]),
+        (["$1,200.50", "-$3", "$-4", "($5.25)", "6"], [1200.5, -3, -4, -5.25, 6]),
+        (["12,5 €", "3 €"], [12.5, 3]),
+        (["12.3%", "0", "-5 %"], [0.123, 0, -0.05]),
+        (["\u22127.5", "7.5-", "+1e3", ".5"], [-7.5, -7.5, 1000, 0.5]),
+        (["1", "NA", "n/a", "?", "-", " ", "#DIV/0!", "NaN"], [1] + [None] * 7),
+        (["0", "0.5", "9007199254740991"], [0, 0.5, 2**53 - 1]),
+        (["TRUE", "false", "True", "NA"], [True, False, True, None]),
+        (["Zoe\u0308", " Zoë\0"], ["Zoë", "Zoë"]),
+        (["None", "-", "low", "?"], ["None", "-", "low", None]),
+    ],
+)
+def test_values(cells, expected):
+    assert values(column(*cells), header=True)["x"] == expected
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["10001", "02139"],
+        ["1", "9007199254740993"],
+        ["1.5", "inf"],
+        ["1.5", "1e999"],
+        ["$5", "€5"],
+        ["12%", "15"],
+        ["1.5", "2,5"],
+        ["2024-01-31", "2024-02-30"],
+    ],
+)
+def test_what_a_number_or_date_would_alter_stays_text_with_a_warning(cells):
+    found = read(column(*cells))
+    assert values_in(found)["x"] == cells
+    assert "at line" in found.warnings["read_as_category"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        *[
+            (day, "2024-01-31T00:00:00Z")
+            for day in [
+                *["2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "31.01.2024", "1/31/24"],
+                *["31 Jan 2024", "31-JAN-24", "January 31, 2024", "2024年1月31日"],
+            ]
+        ],
+        ("2024-01-31 13:05:09", "2024-01-31T13:05:09Z"),
+        ("2024-01-31T13:05:09.25+02:00", "2024-01-31T11:05:09.250000Z"),
+        ("1/31/2024 12:05 AM", "2024-01-31T00:05:00Z"),
+        ("1/31/2024 1:05:00 pm", "2024-01-31T13:05:00Z"),
+        ("1950-06", "1950-06-01T00:00:00Z"),
+    ],
+)
+def test_dates(cell, expected):
+    assert values(column(cell, "NA"))["x"] == [expected, None]
+
+
+def test_dates_that_could_be_either_way_round_are_refused():
+    text = column("03/04/2024", "05/06/2024")
+    message = refused(text, "ambiguous_date")
+    assert all(part in message for part in ["date_format", "'x'", "line 2"])
+    assert values(text, date_format="%d/%m/%Y")["x"][0] == "2024-04-03T00:00:00Z"
+    assert values(text, date_format="%m/%d/%Y")["x"][0] == "2024-03-04T00:00:00Z"
+    assert values(text, type=["x:category"])["x"][0] == "03/04/2024"
+
+
+@pytest.mark.parametrize("overrides", [{"date_format": "%Y%m%d"}, {"type": ["x:datetime"]}])
+def test_digits_are_dates_only_when_told(overrides):
+    text = "x,n\n20240131,5\n"
+    assert values(text) == {"x": [20240131], "n": [5]}
+    assert values(text, **overrides) == {"x": ["2024-01-31T00:00:00Z"], "n": [5]}
+
+
+def test_the_decimal_mark_is_decided_for_the_file():
+    assert values("mass;price\n2,75;18,40\n3,10;21,05\n") == {
+        "mass": [2.75, 3.1],
+        "price": [18.4, 21.05],
+    }
+    assert values("a;b\n1.234;2,5\n")["a"] == [1234]
+    assert values("a;b\n1.234;2.5\n")["a"] == [1.234]
+    assert values('a,b\n1.234,"5,678"\n') == {"a": [1.234], "b": [5678]}
+    assert "`decimal`" in refused("a;b\n1,234;5\n", "ambiguous_decimal")
+    assert values("a;b\n1,234;5\n", decimal=",")["a"] == [1.234]
+    refused("a;b\n1.2;2,5\n", "ambiguous_decimal")
+    assert values("a;b\n1.2;2,5\n", decimal=",") == {"a": ["1.2"], "b": [2.5]}
+
+
+def test_na_is_a_region_unless_the_file_uses_it_for_gaps():
+    assert values("region,units\nEU,4\nNA,7\n,2\n")["region"] == ["EU", "NA", None]
+    assert values("region,units\nEU,NA\nNA,7\n") == {"region": ["EU", "NA"], "units": [None, 7]}
+    assert values("sex,mass\nmale,NA\nNA,7\n")["sex"] == ["male", None]
+    assert "missing=NA" in read("sex,mass\nmale,1\nNA,7\n").warnings["na_kept"]
+
+
+def test_missing_adds_words_and_an_empty_one_removes_the_usual():
+    text = "a,b\n-999.0,?\n2,unknown\n3,x\n"
+    found = values(text, missing=["-999", "unknown"])
+    assert found == {"a": [None, 2, 3], "b": [None, None, "x"]}
+    assert values(text, missing=[""])["b"] == ["?", "unknown", "x"]
+
+
+def test_types_can_be_set():
+    text = "zip,a:b,c\n02139,1.10,1\n10001,2,x\n"
+    found = values(text, type=["zip:number", "a:b:category"])
+    assert (found["zip"], found["a:b"]) == ([2139, 10001], ["1.10", "2"])
+    assert "'x' at line 3" in refused(text, "invalid_value", type=["c:number"])
+    assert "Did you mean 'zip'" in refused(text, "unknown_column", type=["zap:number"])
+
+
+def test_profiles_and_parts_of_a_long_table():
+    rows, rng = 250_000, np.random.default_rng(0)
+    frame = pl.DataFrame(
+        {
+            "serial": np.arange(rows),
+            "few": np.arange(rows) % 10_000 / 8 - 5,
+            "noise": rng.normal(size=rows),
+            "words": [None if n % 5 == 0 else f"item {n // 2}" for n in range(rows)],
+        }
+    )
+    found = read(frame.write_csv())
+    serial, few, noise, words = found.columns.values()
+    assert (few.distinct, few.minimum, few.maximum, few.whole) == (10_000, -5, 1244.875, False)
+    assert (serial.whole, words.missing, words.mean_words) == (True, rows // 5, 2)
+    estimates = [serial.distinct, noise.distinct, words.distinct]
+    assert estimates == pytest.approx([rows, rows, rows / 2], rel=0.02)
+    parts = [found.table.read(n, ["words", "serial"]) for n in range(found.table.part_count)]
+    assert max(map(len, parts)) <= 100_000
+    assert all(np.array_equal(part.positions, part.numbers("serial")) for part in parts)
+    assert [t for p in parts for t in p.categories("words").tolist()] == frame["words"].to_list()
