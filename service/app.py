@@ -21,6 +21,7 @@ from fitserve.service.runs import routes as runs
 from fitserve.service.runs.ledger import Ledger
 from fitserve.service.runs.signals import Signals
 from fitserve.service.serving import routes as serving
+from fitserve.service.serving.cache import ModelCache
 from fitserve.service.settings import Settings
 from fitserve.service.storage import Storage
 from fitserve.service.upgrade import upgrade
@@ -40,6 +41,7 @@ def create_app(settings: Settings) -> FastAPI:
     state.storage.sweep_scratch()
     state.revision = Revision(state.database)
     state.resolver = Resolver(state.database, state.revision)
+    state.models = ModelCache(state.resolver, settings.limits.model_cache_bytes)
     state.key_digests = accepted_digests(settings, state.revision)
     return app
 
