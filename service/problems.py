@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
@@ -59,8 +60,7 @@ def answer_errors_as_problems(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
-        faults = dict.fromkeys(_describe(fault) for fault in error.errors())
-        return _respond(422, "invalid_request", " ".join(list(faults)[:MOST_FAULTS_SHOWN]))
+        return _respond(422, "invalid_request", _describe(error))
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
@@ -93,12 +93,41 @@ def _respond(
     return Response(json.dumps(dict(problem)), status, headers, MEDIA_TYPE)
 
 
-def _describe(fault: Mapping[str, Any]) -> str:
-    if fault["type"] == "json_invalid":
-        return f"The body is not valid JSON: {fault['ctx']['error']}, at {fault['loc'][-1]}."
-    source, *path = fault["loc"]
-    # pydantic puts the branch of a union, such as `list[str]`, among the field names.
-    field = ".".join(str(step)[:80] for step in path if "[" not in str(step)) or source
-    if fault["type"] == "extra_forbidden":
-        return f"`{field}` is not a known field."
-    return f"`{field}`: {fault['msg'].removeprefix('Value error, ')[:400].rstrip('.')}."
+def _describe(error: RequestValidationError) -> str:
+    complaints: dict[tuple[str, ...], list[str]] = {}
+    for fault in error.errors()[:MOST_FAULTS_SHOWN]:
+        complaints.setdefault(_place(fault, error.body), []).append(_complaint(fault))
+    # A value that fits one branch of a union but for a detail also fails all the other branches.
+    parents = {place[:depth] for place in complaints for depth in range(len(place))}
+    return " ".join(
+        f"`{'.'.join(place) or 'body'}`: {'; or '.join(alternatives)}."
+        for place, alternatives in complaints.items()
+        if place not in parents
+    )
+
+
+def _place(fault: Mapping[str, Any], value: Any) -> tuple[str, ...]:
+    """The path to a fault as the caller wrote it, without pydantic's names for union branches."""
+    source, *steps = fault["loc"]
+    if source != "body":
+        return tuple(map(str, steps))
+    written = []
+    for step in steps:
+        if isinstance(value, list | dict):
+            with suppress(LookupError, TypeError):
+                value = value[step]
+                written.append(step)
+    absent = steps[-1:] if fault["type"] == "missing" else []
+    return tuple(str(step)[:80] for step in written + absent)
+
+
+def _complaint(fault: Mapping[str, Any]) -> str:
+    match fault["type"]:
+        case "json_invalid":
+            return f"not valid JSON ({fault['ctx']['error']}, at character {fault['loc'][-1]})"
+        case "extra_forbidden":
+            return "not a known field"
+        case "union_tag_not_found":
+            return f"needs the field {fault['ctx']['discriminator']}"
+    message: str = fault["msg"]
+    return message.removeprefix("Value error, ").removeprefix("Input ")[:400].rstrip(".")

@@ -75,7 +75,7 @@ def delete_model(
         str,
         Path(
             description="`name@3`, or a bare name together with `all=true`.",
-            openapi_examples={"first version": {"value": "flats@1"}},
+            openapi_examples={"second version": {"value": "flats@2"}},
         ),
     ],
     revision: RevisionDep,
