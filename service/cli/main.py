@@ -25,6 +25,10 @@ def serve(
     ] = None,
 ) -> None:
     """Serve the API and train in the background."""
+    from fitserve.service.workers.processes import start_fork_server
+
+    start_fork_server()
+
     from fitserve.service.cli import server
     from fitserve.service.settings import Settings
 

@@ -46,7 +46,7 @@ class Job:
     threads: int
 
 
-def main(job: Job, parent: Connection) -> None:
+def work_on(job: Job, parent: Connection) -> None:
     _defer_to_parent()
     tempfile.tempdir = str(job.storage.scratch)
     try:

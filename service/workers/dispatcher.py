@@ -22,8 +22,8 @@ from fitserve.service.runs.schemas import Failure
 from fitserve.service.runs.signals import POLL_SECONDS, Signals
 from fitserve.service.settings import Settings
 from fitserve.service.storage import Storage
-from fitserve.service.workers.child import INTERNAL_FAILURE, Job
-from fitserve.service.workers.processes import child_process, start_fork_server
+from fitserve.service.workers.child import INTERNAL_FAILURE, Job, work_on
+from fitserve.service.workers.processes import child_process
 
 HEARTBEAT_SECONDS = 0.25  # also the longest that a cancelled run goes on computing
 
@@ -53,7 +53,6 @@ class Dispatcher:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Train while the block lasts, then hand unfinished runs back to the queue."""
-        start_fork_server()
         count = self._settings.concurrent_runs
         slots = [threading.Thread(target=self._work, daemon=True) for _ in range(count)]
         for slot in slots:
@@ -89,7 +88,7 @@ class Dispatcher:
         try:
             with (
                 self._storage.scratch_folder() as scratch,
-                child_process(self._job(claim, scratch)) as messages,
+                child_process(work_on, self._job(claim, scratch)) as messages,
             ):
                 self._supervise(claim, messages)
         except (EOFError, OSError) as error:

@@ -3,29 +3,31 @@ imports, which takes milliseconds where a new interpreter takes a second."""
 
 import multiprocessing
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from multiprocessing import forkserver
 from multiprocessing.connection import Connection
+from typing import TypeVar
 
-from fitserve.service.workers import child
+Job = TypeVar("Job")
 
 _context = multiprocessing.get_context("forkserver")
 
 
 def start_fork_server() -> None:
+    """Returns at once. Call it early, so that its imports go on beside this process's own."""
     # It is started with `python -c`, which would import a stray `random.py` in the current folder.
     os.environ["PYTHONSAFEPATH"] = "1"
     # Each child runs the top of the `fitserve` script again, so that script's import is here too.
-    _context.set_forkserver_preload([child.__name__, "fitserve.service.cli.main"])
+    _context.set_forkserver_preload(["fitserve.service.workers.child", "fitserve.service.cli.main"])
     forkserver.ensure_running()
 
 
 @contextmanager
-def child_process(job: child.Job) -> Iterator[Connection]:
+def child_process(work: Callable[[Job, Connection], None], job: Job) -> Iterator[Connection]:
     """The messages of a child that works on `job` and does not outlive the block."""
     messages, childs_end = _context.Pipe(duplex=False)
-    process = _context.Process(target=child.main, args=(job, childs_end))
+    process = _context.Process(target=work, args=(job, childs_end))
     with messages:
         with childs_end:  # closed here, so that the child's death reads as the end of the pipe
             process.start()
