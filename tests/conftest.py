@@ -1,7 +1,9 @@
 import os
+import secrets
 from pathlib import Path
 
 import pytest
+from sqlalchemy import create_engine, make_url
 
 from tests.servers import ROOT, serving
 
@@ -30,3 +32,20 @@ def server(tmp_path_factory):
 @pytest.fixture(scope="session")
 def client(server):
     return server.client
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    """An empty database of each kind."""
+    if request.param == "sqlite":
+        yield f"sqlite:///{tmp_path}/test.db"
+        return
+    if not (cluster_url := os.environ.get("FITSERVE_TEST_POSTGRES")):
+        missing("PostgreSQL is absent: set FITSERVE_TEST_POSTGRES to the URL of a superuser")
+    name = f"test_{secrets.token_hex(8)}"
+    cluster = create_engine(cluster_url, isolation_level="AUTOCOMMIT")
+    with cluster.connect() as connection:
+        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+        yield make_url(cluster_url).set(database=name).render_as_string(hide_password=False)
+        connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+    cluster.dispose()

@@ -31,12 +31,12 @@ def environment(**settings):
 
 
 class Server:
-    def __init__(self, folder, settings):
+    def __init__(self, folder, program, settings):
         self.home = folder / "home"
         self._log = folder / f"server-{time.monotonic_ns()}.log"
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                [FITSERVE, "serve", "--port", "0"],
+                [program, "serve", "--port", "0"],
                 env=environment(home=self.home, **settings),
                 cwd=folder,
                 stdout=log,
@@ -63,10 +63,10 @@ class Server:
 
 
 @contextmanager
-def serving(folder, **settings):
+def serving(folder, program=FITSERVE, **settings):
     """A server on a free loopback port with its data under `folder`: `serving(tmp_path, x=1)`
     sets FITSERVE_X. Serving the same folder again is a restart."""
-    server = Server(folder, settings)
+    server = Server(folder, program, settings)
     try:
         server.client.base_url = server.url = eventually(server.announced_url)
         yield server

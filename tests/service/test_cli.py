@@ -1,0 +1,31 @@
+import re
+import subprocess
+
+import pytest
+
+from fitserve.service.settings import Limits, Settings
+from tests.servers import FITSERVE, ROOT, environment
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "named"),
+    [
+        ("max_upload_bytes", "plenty", "FITSERVE_MAX_UPLOAD_BYTES"),
+        ("admin_key", "hunter2", "FITSERVE_ADMIN_KEY"),
+        ("database_url", "hunter2", "FITSERVE_DATABASE_URL"),
+        ("database_url", "sqlite:////no/such/folder/x.db", "Cannot use the database"),
+    ],
+)
+def test_wrong_setting_is_named_in_one_line(tmp_path, setting, value, named):
+    env = environment(home=tmp_path, **{setting: value})
+    ended = subprocess.run([FITSERVE, "migrate"], env=env, capture_output=True, text=True)
+    [line] = ended.stderr.splitlines()
+    assert ended.returncode == 1
+    assert named in line
+    assert "hunter2" not in line
+
+
+def test_docs_list_exactly_the_settings_that_exist():
+    documented = re.findall(r"FITSERVE_(\w+)", (ROOT / "docs" / "operations.md").read_text())
+    existing = {*Settings.model_fields, *Limits.model_fields} - {"limits"}
+    assert {name.lower() for name in documented} == existing

@@ -1,0 +1,192 @@
+"""The ledger's promises, on SQLite and on PostgreSQL."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+from fastapi.testclient import TestClient
+from sqlalchemy import func, select
+
+from fitserve.models.core.progress import Progress
+from fitserve.service.app import create_app
+from fitserve.service.datasets import catalog
+from fitserve.service.errors import ConflictError
+from fitserve.service.registry.tables import Version, Weights
+from fitserve.service.revision import Revision
+from fitserve.service.runs import records
+from fitserve.service.runs.ledger import MAX_ATTEMPTS, Ledger
+from fitserve.service.runs.schemas import Failure, RunRequest
+from fitserve.service.runs.submission import submit
+from fitserve.service.settings import Settings
+from fitserve.service.workers.child import Job, carry_out
+from fitserve.service.workers.reporter import MAX_HISTORY_POINTS, Reporter
+from tests.calls import QUICK, answer, refusal, upload
+
+
+class Office:
+    """The service without its dispatcher, whose part the tests play."""
+
+    def __init__(self, settings):
+        app = create_app(settings)
+        self.state = app.state
+        self.database = app.state.database
+        self.client = TestClient(app, base_url="http://localhost")
+        upload(self.client, name="flats")
+
+    def ledger(self, lease_seconds=600):
+        return Ledger(self.database, self.state.revision, lease_seconds)
+
+    def submit(self, key=None, **fields):
+        request = RunRequest(**{"dataset": "flats", "target": "rent"} | QUICK | fields)
+        return submit(self.database, self.state.storage, self.state.limits, request, key).id
+
+    def claim(self, lease_seconds=600):
+        return self.ledger(lease_seconds).claim("test", 1)
+
+    def claim_and_vanish(self):
+        return self.claim(lease_seconds=-1)
+
+    def train(self, claim):
+        with self.database() as session:
+            table = catalog.open_table(self.state.storage, catalog.find(session, "flats"))
+        job = Job(claim.request, table, None, self.state.storage, self.state.limits, threads=1)
+        return carry_out(job, Reporter(lambda update: None, None))
+
+    def run(self, run_id):
+        with self.database() as session:
+            return records.find(session, run_id)
+
+    def count(self, table):
+        with self.database() as session:
+            return session.scalar(select(func.count()).select_from(table))
+
+
+@pytest.fixture
+def office(tmp_path, database_url):
+    office = Office(Settings(home=tmp_path, database_url=database_url))
+    yield office
+    office.state.engine.dispose()
+
+
+def at_once(function, items):
+    with ThreadPoolExecutor(8) as pool:
+        return list(pool.map(function, items))
+
+
+def test_runs_are_claimed_oldest_first_and_once(office):
+    queued = [office.submit() for _ in range(3)]
+    assert [office.claim().run_id for _ in queued] == queued
+    assert office.claim() is None
+
+
+def test_racing_workers_share_out_runs_and_version_numbers(office):
+    queued = [office.submit() for _ in range(12)]
+    claims = [claim for claim in at_once(lambda _: office.claim(), range(24)) if claim]
+    assert sorted(claim.run_id for claim in claims) == sorted(queued)
+
+    success = office.train(claims[0])
+    # Each with a revision of its own, as in separate processes.
+    at_once(
+        lambda claim: Ledger(office.database, Revision(office.database), 1).publish(claim, success),
+        claims * 2,
+    )
+    assert sorted(office.run(run_id).version for run_id in queued) == list(range(1, 13))
+    assert office.count(Version) == office.count(Weights) == 12
+
+
+def test_worker_that_lost_its_lease_can_change_nothing(office):
+    run_id, ledger = office.submit(), office.ledger()
+    stale = office.claim_and_vanish()
+    current = office.claim()
+    success = office.train(stale)
+
+    assert not ledger.heartbeat(stale)
+    ledger.publish(stale, success)
+    ledger.fail(stale, Failure(code="late", message="Too late."))
+    ledger.hand_back(stale)
+    ledger.retry(stale, "it is late")
+    assert (office.run(run_id).state, office.count(Version)) == ("running", 0)
+
+    ledger.publish(current, success)
+    assert (office.run(run_id).state, office.run(run_id).version) == ("succeeded", 1)
+
+
+def test_heartbeat_keeps_the_lease(office):
+    office.submit()
+    assert office.ledger().heartbeat(office.claim_and_vanish())
+    assert office.claim() is None
+
+
+def test_run_that_keeps_losing_its_worker_fails(office):
+    run_id = office.submit()
+    assert all(office.claim_and_vanish() for _ in range(MAX_ATTEMPTS))
+    assert office.claim() is None
+    run = office.run(run_id)
+    assert (run.state, run.error["code"]) == ("failed", "interrupted")
+
+
+def test_handing_back_uses_up_no_attempt(office):
+    run_id = office.submit()
+    for _ in range(MAX_ATTEMPTS + 1):
+        office.ledger().hand_back(office.claim())
+    assert (office.run(run_id).state, office.run(run_id).attempts) == ("queued", 0)
+
+
+def test_cancelled_run_publishes_nothing(office):
+    run_id, claim = office.submit(), office.claim()
+    with office.database.begin() as session:
+        records.cancel(session, run_id)
+    assert not office.ledger().heartbeat(claim)
+    office.ledger().publish(claim, office.train(claim))
+    assert (office.run(run_id).state, office.count(Version)) == ("cancelled", 0)
+
+
+def test_publishing_is_all_or_nothing(office):
+    office.submit()
+    first = office.claim()
+    success = office.train(first)
+    office.ledger().publish(first, success)
+
+    run_id = office.submit()
+    clashing = replace(success, card=success.card.model_copy(update={"task": "classification"}))
+    with pytest.raises(ConflictError):
+        office.ledger().publish(office.claim(), clashing)
+    assert (office.run(run_id).state, office.count(Weights)) == ("running", 1)
+
+
+def test_racing_repeats_of_an_idempotency_key_make_one_run(office):
+    assert len(set(at_once(office.submit, ["nightly"] * 8))) == 1
+
+
+def test_queued_run_reserves_its_model_name(office):
+    office.submit()
+    with pytest.raises(ConflictError, match="'rent'"):
+        office.submit(target="area")
+
+
+@pytest.mark.parametrize("role", ["dataset", "test_dataset"])
+def test_dataset_can_be_deleted_only_once_its_run_has_ended(office, role):
+    name = upload(office.client)
+    office.submit(**{role: name})
+    url = f"/v1/datasets/{name}?all=true"
+    refusal(office.client.delete(url), 409, "dataset_in_use")
+    office.ledger().fail(office.claim(), Failure(code="diverged", message="It diverged."))
+    answer(office.client.delete(url), 204)
+
+
+def test_long_history_is_thinned_evenly_and_starts_anew_with_an_attempt(office):
+    run_id, claim, epochs = office.submit(), office.claim(), 5 * MAX_HISTORY_POINTS + 3
+    reporter = Reporter(lambda update: office.ledger().heartbeat(claim, update), None)
+    for epoch in range(epochs):
+        reporter.add(Progress(stage="training", fraction=epoch / epochs, epoch=epoch))
+        if epoch % 777 == 0:
+            reporter.flush()
+    reporter.flush()
+
+    url = f"/v1/runs/{run_id}/history"
+    kept = [point["epoch"] for point in answer(office.client.get(url))["items"]]
+    assert kept == [*range(0, epochs, 8), epochs - 1]
+
+    office.ledger().hand_back(claim)
+    office.claim()
+    assert answer(office.client.get(url))["items"] == []
