@@ -134,7 +134,7 @@ def _read(columns: Sequence[Column], rows: list[Cells]) -> Batch:
     return Batch(values, np.arange(len(rows)))
 
 
-def _plain_numbers(by_column: list[Cells], row_count: int) -> Floats | None:
+def _plain_numbers(by_column: Sequence[Cells], row_count: int) -> Floats | None:
     """(columns, rows) in one conversion, if no value needs a closer look."""
     cells = list(chain.from_iterable(by_column))
     if not set(map(type, cells)) <= _PLAIN_NUMBERS:

@@ -55,7 +55,7 @@ def values_of(column: Typed) -> Values:
     if isinstance(column, np.ndarray):
         return column
     if column.dtype != pl.String:
-        return column.to_numpy(writable=True)
+        return column.to_numpy().astype(np.float64)
     distinct = column.drop_nulls().unique(maintain_order=True)
     codes = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
     return Categories(codes.to_numpy(writable=True), distinct.to_list())
@@ -65,14 +65,14 @@ def store_table(reader: Reader, objects: ObjectStore, folder: str) -> StoredTabl
     """Write and profile all that the reader reads."""
 
     def write(chunks: Iterator[TypedChunk]) -> tuple[list[Part], list[Profile]]:
-        parts, profiles = [], [Profile(len(reader.names)) for _ in reader.names]
+        parts, profiles = [], [Profile() for _ in reader.names]
         first_row = 0
         for number, chunk in enumerate(one_ahead(chunks)):
             parts.append(Part(f"{folder}/{number:06}.parquet", first_row, len(chunk)))
             first_row += len(chunk)
-            objects.put(parts[-1].key, _as_parquet(chunk.columns), use_multipart=False)
             for profile, values in zip(profiles, chunk.columns, strict=True):
                 profile.add(values)
+            objects.put(parts[-1].key, _as_parquet(chunk.columns, profiles), use_multipart=False)
         return parts, profiles
 
     parts, profiles = reader.read(write)
@@ -82,8 +82,13 @@ def store_table(reader: Reader, objects: ObjectStore, folder: str) -> StoredTabl
     return StoredTable(objects, schema, tuple(parts), places)
 
 
-def _as_parquet(columns: Sequence[Typed]) -> memoryview:
-    frame = pl.DataFrame([pl.Series(str(place), column) for place, column in enumerate(columns)])
+def _as_parquet(columns: Sequence[Typed], profiles: Sequence[Profile]) -> memoryview:
+    """Not compressed: measurements shrink by less than half, at twice the cost to write."""
+    narrowed = (
+        values.astype(np.float32) if isinstance(values, np.ndarray) and p.fits_float32 else values
+        for values, p in zip(columns, profiles, strict=True)
+    )
+    frame = pl.DataFrame([pl.Series(str(place), values) for place, values in enumerate(narrowed)])
     file = io.BytesIO()
-    frame.write_parquet(file, compression="lz4", statistics=False)
+    frame.write_parquet(file, compression="uncompressed", statistics=False)
     return file.getbuffer()

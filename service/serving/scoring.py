@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fitserve.models.core.errors import Notice
 from fitserve.models.core.table import Batch, batches
@@ -100,11 +101,8 @@ def _joined(parts: Sequence[Predictions]) -> Predictions:
         for name, texts in part.unseen.items():
             unseen[name] = list(dict.fromkeys([*unseen.get(name, []), *texts]))[:MOST_UNSEEN_VALUES]
     probabilities = [part.probabilities for part in parts if part.probabilities is not None]
-    return Predictions(
-        np.concatenate([part.values for part in parts]),
-        np.concatenate(probabilities) if probabilities else None,
-        unseen,
-    )
+    values: NDArray[Any] = np.concatenate([part.values for part in parts])
+    return Predictions(values, np.concatenate(probabilities) if probabilities else None, unseen)
 
 
 def _kept_values(pieces: Sequence[pl.Series]) -> list[Any]:

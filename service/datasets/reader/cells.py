@@ -7,14 +7,18 @@ import numpy as np
 import polars as pl
 
 from fitserve.models.core.arrays import Floats, Integers, Mask
-from fitserve.models.core.spelling import BOOLEANS, ISO_DATE, PADDING, DecimalMark, Spelling
+from fitserve.models.core.spelling import BOOLEANS, ISO_DATE, PADDING, DecimalMark, Spelling, tidy
 from fitserve.service.datasets.reader.dates import read_dates
 from fitserve.service.datasets.reader.numbers import Plain, as_mask, codes_among, read_numbers
 from fitserve.service.datasets.reader.source import EXACT_WHOLE, text_of
 
+SAMPLE_SIZE = 32
+
 
 def tidied(cells: pl.Series) -> pl.Series:
     """`spelling.tidy` in bulk, with null for what is then empty."""
+    if cells.dtype.is_integer():
+        return cells.cast(pl.String)
     if cells.dtype != pl.String:
         cells = pl.Series([text_of(cell) for cell in cells.to_list()], dtype=pl.String)
     texts = cells.str.strip_chars(PADDING)
@@ -29,14 +33,13 @@ class Cells:
         self.raw = raw
         self.lines = lines
         self.plain = plain
-        self.is_native = raw.dtype != pl.String  # numbers that the format itself held
+        self.is_native = raw.dtype != pl.String  # numbers, which no decimal mark can change
         self._numbers: dict[tuple[DecimalMark, str | None], Floats] = {}
         self._dates: dict[str, Floats] = {}
 
     @cached_property
     def texts(self) -> pl.Series:
-        is_tidy = not self.is_native and "distinct" in vars(self) and self._is_tidy
-        return self.raw if is_tidy else tidied(self.raw)
+        return tidied(self.raw)
 
     @cached_property
     def distinct(self) -> pl.Series:
@@ -46,10 +49,6 @@ class Cells:
     @cached_property
     def _distinct_raw(self) -> pl.Series:
         return self.raw.unique()
-
-    @property
-    def _is_tidy(self) -> bool:
-        return self.distinct.equals(self._distinct_raw)
 
     def text_at(self, row: int) -> str:
         return tidied(self.raw[row : row + 1]).item() or ""
@@ -66,18 +65,20 @@ class Cells:
     def numbers(self, decimal: DecimalMark, symbol: str | None) -> Floats:
         key = decimal, symbol
         if key not in self._numbers:
-            if self.is_native:
+            if self.plain and (decimal == "." or self.plain.is_fixed):
+                self._numbers[key] = self.plain.values
+            elif self.is_native:
                 values = self.raw.cast(pl.Float64).to_numpy()
                 self._numbers[key] = np.where(np.isinf(values), np.nan, values)
-            elif self.plain and (decimal == "." or not self.has_points):
-                self._numbers[key] = self.plain.values
             else:
                 self._numbers[key] = read_numbers(self.texts, decimal, symbol)
         return self._numbers[key]
 
     @cached_property
-    def has_points(self) -> bool:
-        return bool(self.raw.str.contains(".", literal=True).any())
+    def sample(self) -> list[str]:
+        """A few tidy texts from all over the chunk, which often spare a look at the rest."""
+        step = max(1, len(self.raw) // SAMPLE_SIZE)
+        return [tidy(text_of(cell)) for cell in self.raw.gather_every(step).to_list()]
 
     def codes(self, values: Floats) -> Mask:
         if self.is_native or self.plain:
@@ -105,9 +106,9 @@ class Cells:
         return np.where(self.among(spelling.missing), np.nan, values)
 
     def categories(self, missing: Collection[str], *, boolean: bool) -> pl.Series:
-        has_missing = self.distinct.is_in(list(missing)).any()
-        texts = self.texts
-        if has_missing:
+        is_tidy = not self.is_native and self.distinct.equals(self._distinct_raw)
+        texts = self.raw if is_tidy else self.texts
+        if self.distinct.is_in(list(missing)).any():
             texts = texts.set(texts.is_in(list(missing)).fill_null(False), None)
         if boolean:
             lowered = texts.str.to_lowercase()

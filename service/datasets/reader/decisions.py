@@ -54,11 +54,7 @@ class Decisions:
             date_format = (column.date_formats or [ISO_DATE])[0]
             return Reading("datetime", _spelling(missing=missing, date_format=date_format))
         if column.type == "number":
-            decimal = self.decimal
-            if len(column.decimals) == 1:
-                decimal = column.decimals[0]
-            elif expected and len(self._proofs) != 1:
-                decimal = expected.spelling.decimal
+            decimal = self._decimal_of(column)
             spelling = _spelling(missing=missing, decimal=decimal, symbol=column.symbol)
             return Reading("number", spelling)
         if expected:
@@ -69,6 +65,16 @@ class Decisions:
         is_boolean = column.has_values and column.could_be_boolean
         boolean = is_boolean and column.gap_words.issubset(missing)
         return Reading("category", _spelling(missing=missing), boolean)
+
+    def _decimal_of(self, column: Evidence) -> DecimalMark:
+        if len(column.decimals) == 1:
+            return column.decimals[0]
+        if not column.expected or len(self._proofs) == 1:
+            return self.decimal
+        # Between commas, 1.234 is a fraction whatever file the model learned from.
+        has_point = column.two_way is not None and "." in column.two_way.text
+        is_fraction = has_point and self._source.read_as.delimiter == ","
+        return "." if is_fraction else column.expected.spelling.decimal
 
     def _takes_na_as_missing(self, column: Evidence) -> bool:
         """Only if that is how this file writes a gap, and the column gives no sign otherwise."""
@@ -116,7 +122,10 @@ class Decisions:
         # Semicolons come with decimal commas as often as not; commas and typed formats do not.
         delimiter = self._source.read_as.delimiter
         is_usual = delimiter in (None, ",") or (delimiter != ";" and "." in sighting.text)
-        if not (self._proofs or column.expected or is_usual):
+        is_learned = column.expected and (
+            delimiter != ";" or column.expected.spelling.decimal == "," or "." in sighting.text
+        )
+        if not (self._proofs or is_usual or is_learned):
             raise InvalidInputError(
                 "ambiguous_decimal",
                 f"The column {listed([column.name])} has {self._shown(sighting)}, and nothing in "

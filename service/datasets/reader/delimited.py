@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 import numpy as np
-import polars as pl
 
 from fitserve.models.core.errors import InvalidInputError
 from fitserve.models.core.spelling import tidy
+from fitserve.service.datasets.reader.blocks import split_regular
 from fitserve.service.datasets.reader.delimiters import find_delimiter, split_lines
 from fitserve.service.datasets.reader.layout import SAMPLE_ROWS, Layout, find_layout
 from fitserve.service.datasets.reader.overrides import ReadAs
@@ -42,7 +42,8 @@ def open_delimited(file: TableFile, text: TextFile) -> Source:
     delimiter = file.overrides.delimiter or find_delimiter([s[:SAMPLE_CHARS] for s in written])
     if written and '"' not in written[0] and delimiter != " ":
         check_width(written[0].count(delimiter) + 1, file.limits)
-    layout = find_layout(list(_rows(lines, delimiter, skipped + 1, strict=False)), file)
+    sample = list(_rows(lines, delimiter, skipped + 1, strict=False))
+    layout = find_layout(sample, file)
     line_chars = sum(map(len, written)) / len(written)
     block_chars = min(BLOCK_CHARS, int(0.9 * line_chars * rows_per_chunk(len(layout.names))))
     read_as = ReadAs(
@@ -52,8 +53,19 @@ def open_delimited(file: TableFile, text: TextFile) -> Source:
         header=layout.header,
         skip_rows=layout.skip_rows,
     )
-    splitter = _Splitter(text, delimiter, layout, max(block_chars, 1))
+    splitter = _Splitter(
+        text, delimiter, layout, max(block_chars, 1), _whole_columns(sample, layout)
+    )
     return Source(layout.names, splitter.chunks, read_as, layout.notices)
+
+
+def _whole_columns(sample: list[Row], layout: Layout) -> frozenset[int]:
+    """The columns that begin with whole numbers, if they are enough to repay parsing as such."""
+    width = len(layout.names)
+    rows = [r.cells for r in sample if r.line >= layout.first_line and len(r.cells) == width]
+    joined = ("".join(c.removeprefix("-") for c in cells) for cells in zip(*rows, strict=True))
+    whole = frozenset(at for at, text in enumerate(joined) if text.isdigit())
+    return whole if 2 * len(whole) > width else frozenset()
 
 
 def _first_lines(lines: Iterable[str]) -> list[str]:
@@ -63,8 +75,8 @@ def _first_lines(lines: Iterable[str]) -> list[str]:
         chars += len(line)
         written += line != "\n"
         quotes += line.count('"')
-        is_large = chars > SAMPLE_CHARS and len(sample) > 3
-        if is_large or (written >= SAMPLE_ROWS and quotes % 2 == 0):
+        is_enough = written >= (SAMPLE_ROWS if chars < SAMPLE_CHARS // 16 else SAMPLE_ROWS // 10)
+        if (is_enough and quotes % 2 == 0) or (chars > SAMPLE_CHARS and written > 3):
             break
     return sample
 
@@ -89,6 +101,7 @@ class _Splitter:
     delimiter: str
     layout: Layout
     block_chars: int
+    whole: frozenset[int]
 
     @property
     def width(self) -> int:
@@ -101,7 +114,7 @@ class _Splitter:
             next(islice(lines, line - 1, line - 1), None)
             while block := reader.read(self.block_chars):
                 data = _with_row_end(block, lines)
-                if chunk := self._split_regular(data, line):
+                if chunk := split_regular(data, line, self.delimiter, self.width, self.whole):
                     yield chunk
                     line += _count(data, "\n")
                     continue
@@ -110,38 +123,6 @@ class _Splitter:
                 counted = _Counted(chain(own, lines))
                 yield from chunked(self._checked_rows(counted, line, len(own)), self.width)
                 line += counted.count
-
-    def _split_regular(self, data: bytes, line: int) -> Chunk | None:
-        is_quoted = b'"' in data
-        if self.delimiter == " " or (is_quoted and not self._is_well_quoted(data)):
-            return None
-        try:
-            frame = pl.read_csv(
-                data,
-                has_header=False,
-                separator=self.delimiter,
-                schema=dict.fromkeys(map(str, range(self.width)), pl.String),
-            )
-        except (pl.exceptions.PolarsError, OSError):  # OSError: text that starts like zlib
-            return None
-        codes = np.frombuffer(data, np.uint8)
-        is_mark, ends = codes == ord(self.delimiter), np.flatnonzero(codes == ord("\n"))
-        lines = np.arange(line, line + len(ends))
-        if is_quoted:
-            is_outside = ~np.logical_xor.accumulate(codes == ord('"'))
-            is_mark &= is_outside
-            ends, lines = ends[is_outside[ends]], np.append(line, lines[is_outside[ends]][:-1] + 1)
-        # polars refuses a long row, so the right number of delimiters means that none is short.
-        written_rows = np.count_nonzero(np.diff(ends, prepend=-1) > 1)
-        is_full = np.count_nonzero(is_mark) == written_rows * (self.width - 1)
-        return Chunk(frame.get_columns(), lines) if is_full and frame.height == len(ends) else None
-
-    def _is_well_quoted(self, data: bytes) -> bool:
-        """Whether quotes only ever enclose whole values, so that counting them tells inside
-        from outside."""
-        mark = rf"\x{ord(self.delimiter):02x}\n"
-        values = rf'\A(?:(?:[^"{mark}]*|(?:"[^"]*")+)[{mark}])*\z'
-        return bool(pl.Series([data]).cast(pl.String).str.contains(values).item())
 
     def _checked_rows(self, lines: "_Counted", first_line: int, least: int) -> Iterator[Row]:
         for row in _rows(lines, self.delimiter, first_line, strict=True):

@@ -4,10 +4,14 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from clevercsv import Detector
 
 from fitserve.service.datasets.reader.layout import is_value
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 DELIMITERS = ("\t", ";", "|", ",")  # the least likely to be part of a value comes first
 _DECLARED = re.compile(r'"?sep=([,;|\t])"?\s*')  # a line for Excel
@@ -16,7 +20,7 @@ _DECLARED = re.compile(r'"?sep=([,;|\t])"?\s*')  # a line for Excel
 csv.field_size_limit(2**26)
 
 
-def split_lines(lines: Iterable[str], delimiter: str, *, strict: bool) -> "csv._reader":
+def split_lines(lines: Iterable[str], delimiter: str, *, strict: bool) -> "Reader":
     if delimiter == " ":
         lines = (line.strip(" \n") + "\n" for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from math import isnan
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,13 @@ from fitserve.models.core.spelling import (
     MISSING_NUMBER,
     SYMBOL,
     DecimalMark,
+    Spelling,
     read_date,
+    read_number,
 )
 from fitserve.service.datasets.reader.cells import Cells
 from fitserve.service.datasets.reader.dates import DATE_FORMATS, DOUBTFUL_DATE_FORMATS, swapped
+from fitserve.service.datasets.reader.layout import is_value
 from fitserve.service.datasets.reader.numbers import as_mask
 from fitserve.service.datasets.reader.overrides import Overrides
 
@@ -42,15 +46,16 @@ class Evidence:
         self.name = name
         self.expected = expected  # by a model
         self.required_type = expected.type if expected else type_
-        given = [*(expected.spelling.missing if expected else [""]), *overrides.missing]
+        learned = expected.spelling if expected else Spelling()
+        given = [*learned.missing, *overrides.missing]
         self.own_missing = tuple(dict.fromkeys(given))
         self._gap_words = MISSING_NUMBER.union(given)
         self.decimals: list[DecimalMark] = []
         if self.required_type in (None, "number"):
             self.decimals = [overrides.decimal] if overrides.decimal else [".", ","]
-        self.told_format = overrides.date_format or (expected and expected.spelling.date_format)
+        self.told_format = overrides.date_format or learned.date_format
         self.date_formats = _date_formats(self.told_format, self.required_type)
-        self.symbol = expected.spelling.symbol if expected else None
+        self.symbol = learned.symbol
         self.has_values = False
         self.could_be_boolean = True
         self.has_blanks = False
@@ -78,6 +83,8 @@ class Evidence:
     def observe(self, cells: Cells) -> None:
         if self._observe_plain(cells):
             return
+        if self._starts_with_words(cells):
+            self.decimals, self.date_formats = [], []
         had_values = self.has_values
         if self.decimals:
             self._observe_numbers(cells, had_values)
@@ -90,13 +97,28 @@ class Evidence:
 
     def _observe_plain(self, cells: Cells) -> bool:
         """The common case, in which there is next to nothing to learn."""
-        if not cells.plain or not cells.plain.any_value or self.symbol == "%":
+        plain = cells.plain
+        if not plain or isnan(plain.largest):
             return False
-        if self.told_format in self.date_formats or ("," in self.decimals and cells.has_points):
+        if self.symbol == "%" or self.told_format in self.date_formats:
             return False
+        if "," in self.decimals and not plain.is_fixed:
+            could_be_thousands = all(
+                read_number(t, ",", None) is not None for t in cells.sample if t
+            )
+            if could_be_thousands or "." not in self.decimals:
+                return False
+            self.decimals = ["."]
         self.has_values, self.could_be_boolean, self.date_formats = True, False, []
-        self._has_bare_numbers = self._has_bare_numbers or bool((cells.plain.values > 0).any())
+        self._has_bare_numbers |= plain.largest > 0
         return True
+
+    def _starts_with_words(self, cells: Cells) -> bool:
+        """Whether it is so plainly a category that no one needs to be told why."""
+        if self.has_values or self.required_type or self.told_format:
+            return False
+        texts = [text for text in cells.sample if text not in self._gap_words]
+        return len(texts) > 8 and not any(map(is_value, set(texts)))
 
     def _observe_numbers(self, cells: Cells, had_values: bool) -> None:
         unread = {mark: self._unread_numbers(cells, mark) for mark in self.decimals}
@@ -121,7 +143,7 @@ class Evidence:
 
     def _clashing_with_per_cent(self, cells: Cells, values: Floats) -> Integers:
         """Beside 12%, a bare 15 could be 15 or 0.15."""
-        if self.symbol != "%" or cells.is_native:
+        if self.symbol != "%":
             return np.empty(0, int)
         is_bare = np.abs(values) > 0
         has_sign = as_mask(cells.texts.str.contains("%", literal=True))

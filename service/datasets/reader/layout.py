@@ -40,6 +40,8 @@ def is_value(text: str) -> bool:
     text = tidy(text)
     if not any(map(str.isdigit, text)):
         return text.lower() in BOOLEANS
+    if text.isascii() and text.isdigit():
+        return True
     bare = re.sub(SYMBOL, "", text).strip()
     return any(number_pattern(mark, None).match(bare) for mark in (".", ",")) or any(
         read_date(text, date_format) is not None for date_format in DATE_FORMATS

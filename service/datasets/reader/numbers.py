@@ -18,23 +18,43 @@ class Plain(NamedTuple):
     """A column whose cells are all empty or numbers as programs write them."""
 
     values: Floats
-    any_value: bool
+    largest: float  # in size; NaN if there are no values
+    is_fixed: bool  # whether they are the same whatever the decimal mark
 
 
 def plain_numbers(columns: Sequence[pl.Series]) -> list[Plain | None]:
-    """Which text columns need no closer look, worked out for all at once."""
-    if not columns:
-        return []
-    texts = pl.concat(columns, rechunk=False)
-    shape = len(columns), len(columns[0])
-    values = _cast(texts).reshape(shape)
+    """Which columns need no closer look. Like ones are tried at once, as each call to polars
+    costs more than a thousand values do."""
+    found: list[Plain | None] = [None] * len(columns)
+    for as_digits in (True, False):
+        alike: dict[pl.DataType, list[int]] = {}
+        for at, column in enumerate(columns):
+            if found[at] is None and not (as_digits and _starts_with_fraction(column)):
+                alike.setdefault(column.dtype, []).append(at)
+        for places in alike.values():
+            tried = _plain([columns[at] for at in places], as_digits)
+            for at, plain in zip(places, tried, strict=True):
+                found[at] = plain
+    return found
+
+
+def _starts_with_fraction(column: pl.Series) -> bool:
+    return column.dtype.is_float() or "." in str(column[0])
+
+
+def _plain(columns: Sequence[pl.Series], as_digits: bool) -> list[Plain | None]:
+    cells, shape = pl.concat(columns, rechunk=False), (len(columns), len(columns[0]))
+    is_text = cells.dtype == pl.String
+    values = _cast(cells.cast(pl.Int64, strict=False) if as_digits and is_text else cells)
+    values = values.reshape(shape)
     largest = np.maximum(np.fmax.reduce(values, axis=1), -np.fmin.reduce(values, axis=1))
-    gaps = np.count_nonzero(np.isnan(values), axis=1)
-    zero_led = (as_mask(texts.str.starts_with("0")).reshape(shape) & (values >= 1)).any(axis=1)
-    doubtful = zero_led | (largest >= EXACT_WHOLE) | (gaps != [c.null_count() for c in columns])
+    doubtful = largest >= EXACT_WHOLE
+    if is_text:
+        doubtful |= np.count_nonzero(np.isnan(values), axis=1) != [c.null_count() for c in columns]
+        doubtful |= (as_mask(cells.str.starts_with("0")).reshape(shape) & (values >= 1)).any(axis=1)
     return [
-        None if doubtful[at] else Plain(values[at], bool(gaps[at] < shape[1]))
-        for at in range(len(columns))
+        None if is_doubtful else Plain(own, size, as_digits or not is_text)
+        for own, size, is_doubtful in zip(values, largest.tolist(), doubtful.tolist(), strict=True)
     ]
 
 

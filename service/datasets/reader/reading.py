@@ -65,9 +65,9 @@ class Reader:
         self._kept_places = [places[name] for name in require_names(keep, present, "The file")]
         types = overrides.types
         _check_typed_names(list(types), present)
+        by_name = {column.name: column for column in expected}
         self._evidence = [
-            Evidence(name, overrides, column, types.get(name))
-            for name, column in zip(self.names, expected or [None] * len(present), strict=True)
+            Evidence(name, overrides, by_name.get(name), types.get(name)) for name in self.names
         ]
         self._rows = DataRows(self._source, self._file)
         self._decisions = Decisions(self._evidence, overrides, self._source)
@@ -129,11 +129,7 @@ class Reader:
 
     def _cells(self, chunk: Chunk) -> list[Cells]:
         raw = [chunk.columns[place] for place in self._places]
-        tried = [
-            at
-            for at, column in enumerate(self._evidence)
-            if column.decimals and raw[at].dtype == pl.String
-        ]
+        tried = [at for at, column in enumerate(self._evidence) if column.decimals]
         plain = dict(zip(tried, plain_numbers([raw[at] for at in tried]), strict=True))
         return [Cells(column, chunk.lines, plain.get(at)) for at, column in enumerate(raw)]
 

@@ -18,6 +18,13 @@ def test_late_text_makes_a_category_and_is_named(rows):
     assert (len(bins), bins[1], bins[-1]) == (rows + 1, "1.10", "B-7")
 
 
+@pytest.mark.parametrize("odd", ["007", " 007", '"007"', "+7", "-0", "-07", "00", "7.0"])
+def test_a_table_of_whole_numbers_gives_back_their_text(odd):
+    text = "a,b,c\n" + "1,2,3\n" * 200 + f"{odd},{2**24 + 1},{2**53 + 1}\n"
+    last = [cells[-1] for cells in values(text, type=["a:category"]).values()]
+    assert last == [odd.strip(' "'), 2**24 + 1, str(2**53 + 1)]
+
+
 def test_late_evidence_reaches_the_earliest_rows():
     early = "1.234;03/04/2024;;1\n" * 210_000
     found = values("n;day;late;m\n" + early + "2,5;12/31/2024;7;2\n")
