@@ -4,6 +4,7 @@ A claim is a lease, timed by the database's clock, and a fencing token. Every wr
 carries the token as its condition, so a worker that lost its run can change nothing.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,13 +47,17 @@ class Ledger:
         self._revision = revision
         self._lease_seconds = lease_seconds
 
-    def claim(self, processor: str, threads: int) -> Claim | None:
-        """Take the oldest run that is queued or whose lease has ended, if there is one."""
+    def claim(self, processor: str, threads: int, own: Sequence[str] = ()) -> Claim | None:
+        """Take the oldest run that is queued or whose lease has ended, if there is one.
+
+        `own` are the runs that the caller is training. They are not abandoned even if their
+        leases have ended, as all do while a laptop sleeps.
+        """
         queued = select(Run.serial).filter_by(state="queued").order_by(Run.serial).limit(1)
         oldest = queued.with_for_update(skip_locked=True).scalar_subquery()
         with self._database.begin() as session:
             abandoned = (Run.state == "running") & (Run.lease_ends < _clock(session))
-            _retry(session, abandoned, "the service stopped without warning")
+            _retry(session, abandoned & Run.id.not_in(own), "the service stopped without warning")
             run = _change(
                 session,
                 Run.serial == oldest,

@@ -45,6 +45,7 @@ class Dispatcher:
         self._ledger = ledger
         self._signals = signals
         self._stopping = threading.Event()
+        self._claims: list[Claim] = []
         self._processor = _describe_processor()
         # The same for every run, whatever else is running, because it decides the order of sums.
         # polars' count of the cores respects a container's quota, which Python's does not.
@@ -76,12 +77,18 @@ class Dispatcher:
 
     def _take_turn(self) -> None:
         self._signals.work_queued.clear()
-        if claim := self._ledger.claim(self._processor, self._threads):
-            self._signals.announce(claim.run_id)
-            self._attempt(claim)
-            self._signals.announce(claim.run_id)
-        else:
+        own = [claim.run_id for claim in self._claims.copy()]
+        claim = self._ledger.claim(self._processor, self._threads, own)
+        if claim is None:
             self._signals.work_queued.wait(POLL_SECONDS)
+            return
+        self._claims.append(claim)
+        self._signals.announce(claim.run_id)
+        try:
+            self._attempt(claim)
+        finally:
+            self._claims.remove(claim)
+            self._signals.announce(claim.run_id)
 
     def _attempt(self, claim: Claim) -> None:
         log.info("Training %s", claim.run_id)

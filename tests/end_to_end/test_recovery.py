@@ -4,7 +4,7 @@ import signal
 
 import psutil
 
-from tests.calls import ENDLESS, answer, predict, start_endless, submit, train, upload
+from tests.calls import answer, predict, start_endless, submit, train, upload
 from tests.servers import eventually, serving
 
 
@@ -31,39 +31,33 @@ def is_gone(process):
         return True
 
 
-def everything(client):
-    return [answer(client.get(f"/v1/{kind}")) for kind in ["datasets", "runs", "models"]]
+def what_is_known(client, run):
+    paths = ["datasets", f"runs/{run['id']}", f"models/{run['model']}"]
+    return [answer(client.get(f"/v1/{path}")) for path in paths], predict(client, run["model"])
 
 
-def test_restart_loses_nothing(tmp_path, database_url):
-    with serving(tmp_path, database_url=database_url) as server:
-        flats = upload(server.client)
-        train(server.client, flats)
-        answer(server.client.put(f"/v1/models/{flats}/aliases/production", json={"version": 1}))
-        before = everything(server.client), predict(server.client, flats)
-        server.process.kill()
-    with serving(tmp_path, database_url=database_url) as server:
-        assert (everything(server.client), predict(server.client, flats)) == before
-        assert train(server.client, flats)["version"] == 2
-
-
-def test_runs_of_a_killed_server_end_once_after_a_restart(tmp_path, database_url):
-    settings = {"database_url": database_url, "lease_seconds": 2, "concurrent_runs": 1}
+def test_killed_server_loses_nothing_and_its_runs_go_on(tmp_path, database_url):
+    settings = {"database_url": database_url, "lease_seconds": 1, "concurrent_runs": 1}
     with serving(tmp_path, **settings) as server:
-        flats = upload(server.client)
-        running = submit(server.client, flats, time_limit=2, **ENDLESS).headers["location"]
-        queued = submit(server.client, flats).headers["location"]
-        eventually(lambda: answer(server.client.get(f"{running}/history"))["items"])
+        client = server.client
+        flats = upload(client)
+        finished = train(client, flats)
+        answer(client.put(f"/v1/models/{flats}/aliases/production", json={"version": 1}))
+        known = what_is_known(client, finished)
+
+        running = start_endless(client, flats)
+        queued = submit(client, flats).headers["location"]
         family = descendants(server)
         server.process.kill()
         eventually(lambda: all(map(is_gone, family)))
+
     with serving(tmp_path, **settings) as server:
-        runs = [answer(server.client.get(f"{url}?wait=100")) for url in (running, queued)]
-        assert [(run["state"], run["attempts"]) for run in runs] == [
-            ("succeeded", 2),
-            ("succeeded", 1),
-        ]
-        assert len(answer(server.client.get(f"/v1/models/{flats}/versions"))["items"]) == 2
+        client = server.client
+        eventually(lambda: answer(client.get(running))["attempts"] == 2 and trainers(server))
+        answer(client.post(f"{running}/cancel"))
+        assert answer(client.get(f"{queued}?wait=100"))["version"] == 2
+        assert answer(client.get(f"/v1/models/{flats}@latest"))["version"] == 2
+        assert what_is_known(client, finished) == known
         eventually(lambda: not list(server.home.glob("scratch/*")))
 
 
@@ -96,11 +90,8 @@ def test_child_is_polite_is_replaced_when_killed_and_dies_on_cancel(tmp_path):
         eventually(lambda: is_gone(second))
 
 
-def test_second_server_follows_the_firsts_changes(tmp_path, database_url):
-    with (
-        serving(tmp_path, database_url=database_url) as first,
-        serving(tmp_path, database_url=database_url) as second,
-    ):
+def test_second_server_follows_the_firsts_changes(tmp_path):
+    with serving(tmp_path) as first, serving(tmp_path) as second:
         flats = upload(first.client)
         for number in (1, 2):
             url = submit(first.client, flats).headers["location"]

@@ -117,6 +117,12 @@ def test_heartbeat_keeps_the_lease(office):
     assert office.claim() is None
 
 
+def test_worker_that_slept_past_its_lease_does_not_restart_its_own_run(office):
+    run_id, claim = office.submit(), office.claim_and_vanish()
+    assert office.ledger().claim("test", 1, own=[run_id]) is None
+    assert office.ledger().heartbeat(claim)
+
+
 def test_run_that_keeps_losing_its_worker_fails(office):
     run_id = office.submit()
     assert all(office.claim_and_vanish() for _ in range(MAX_ATTEMPTS))
