@@ -29,6 +29,7 @@ from fitserve.service.settings import Settings
 Database = sessionmaker[Session]
 
 SQLITE_LOCK_WAIT_SECONDS = 60
+SQLITE_LOG_BYTES_KEPT = 2**24
 
 
 class UtcDateTime(TypeDecorator[datetime]):
@@ -90,5 +91,9 @@ def sessions_of(engine: Engine) -> Database:
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.execute(f"PRAGMA busy_timeout = {SQLITE_LOCK_WAIT_SECONDS * 1000}")
+    if connection.execute("PRAGMA page_count").fetchone() == (0,):
+        # Only a new file can be told to shrink when weights are deleted.
+        connection.execute("PRAGMA auto_vacuum = FULL")
     connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute(f"PRAGMA journal_size_limit = {SQLITE_LOG_BYTES_KEPT}")
     connection.execute("PRAGMA foreign_keys = ON")

@@ -29,3 +29,12 @@ def test_processes_can_migrate_at_once(tmp_path, database_url):
     env = environment(home=tmp_path, database_url=database_url)
     processes = [subprocess.Popen([FITSERVE, "migrate"], env=env) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]
+
+
+def test_sqlite_file_gives_back_the_space_of_what_is_deleted(tmp_path):
+    engine = create_app(Settings(home=tmp_path)).state.engine
+    for statement in ["CREATE TABLE big AS SELECT zeroblob(5000000)", "DELETE FROM big"]:
+        with engine.begin() as connection:
+            connection.exec_driver_sql(statement)
+    engine.dispose()
+    assert (tmp_path / "fitserve.db").stat().st_size < 1_000_000
