@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import ByteSize, Field, SecretStr, field_validator
+from pydantic import AnyUrl, ByteSize, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 MIB = 2**20
@@ -32,7 +32,7 @@ class Limits(_FromEnvironment):
 class Settings(_FromEnvironment):
     home: Path = Path("fitserve-data")
     database_url: SecretStr | None = None
-    storage_url: str | None = None
+    storage_url: AnyUrl | None = None
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65_535)
     admin_key: SecretStr | None = Field(None, min_length=16)

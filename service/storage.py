@@ -28,7 +28,7 @@ class Storage:
         scratch = settings.home / "scratch"
         scratch.mkdir(parents=True, exist_ok=True)
         if settings.storage_url:
-            return cls(from_url(settings.storage_url), scratch)
+            return cls(from_url(str(settings.storage_url)), scratch)
         objects = LocalStore(settings.home / "objects", mkdir=True, automatic_cleanup=True)
         return cls(objects, scratch)
 

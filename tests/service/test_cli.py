@@ -12,6 +12,7 @@ from tests.servers import FITSERVE, ROOT, environment
     [
         ("max_upload_bytes", "plenty", "FITSERVE_MAX_UPLOAD_BYTES"),
         ("admin_key", "hunter2", "FITSERVE_ADMIN_KEY"),
+        ("storage_url", "hunter2", "FITSERVE_STORAGE_URL"),
         ("database_url", "hunter2", "FITSERVE_DATABASE_URL"),
         ("database_url", "sqlite:////no/such/folder/x.db", "Cannot use the database"),
     ],
