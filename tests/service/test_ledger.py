@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 from fastapi.testclient import TestClient
-from sqlalchemy import func, select
+from sqlalchemy import event, func, select
 
 from fitserve.models.core.progress import Progress
 from fitserve.service.app import create_app
@@ -20,7 +20,7 @@ from fitserve.service.runs.submission import submit
 from fitserve.service.settings import Settings
 from fitserve.service.workers.child import Job, carry_out
 from fitserve.service.workers.reporter import MAX_HISTORY_POINTS, Reporter
-from tests.calls import QUICK, answer, refusal, upload
+from tests.calls import QUICK, answer, predict, refusal, upload
 
 
 class Office:
@@ -158,6 +158,18 @@ def test_publishing_is_all_or_nothing(office):
     with pytest.raises(ConflictError):
         office.ledger().publish(office.claim(), clashing)
     assert (office.run(run_id).state, office.count(Weights)) == ("running", 1)
+
+
+def test_only_the_first_prediction_after_a_change_asks_the_database(office):
+    office.submit()
+    claim = office.claim()
+    office.ledger().publish(claim, office.train(claim))
+    queries = []
+    event.listen(office.state.engine, "before_cursor_execute", lambda *query: queries.append(query))
+    predict(office.client, "flats")
+    asked = len(queries)
+    predict(office.client, "flats")
+    assert len(queries) == asked > 0
 
 
 def test_racing_repeats_of_an_idempotency_key_make_one_run(office):
