@@ -10,6 +10,7 @@ from fitserve.service.datasets.reader.source import EXACT_WHOLE
 from fitserve.service.datasets.stored import StoredTable
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LAST_SECOND = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()
 
 
 def read_rows(table: StoredTable, offset: int, limit: int) -> list[dict[str, Any]]:
@@ -32,5 +33,9 @@ def json_values(column: Column, values: Values) -> list[Label | None]:
 
 def _json_number(column: Column, number: float) -> Label:
     if column.type == "datetime":
-        return (_EPOCH + timedelta(seconds=number)).isoformat().replace("+00:00", "Z")
+        return (
+            (_EPOCH + timedelta(seconds=min(number, _LAST_SECOND)))
+            .isoformat()
+            .replace("+00:00", "Z")
+        )
     return int(number) if column.whole and abs(number) < EXACT_WHOLE else number

@@ -12,8 +12,8 @@ from obstore.store import ObjectStore
 
 from fitserve.models.core.schema import Schema
 from fitserve.models.core.table import Batch, Categories, Values
+from fitserve.service.datasets.ahead import one_ahead
 from fitserve.service.datasets.profiles import Profile
-from fitserve.service.datasets.reader.ahead import one_ahead
 from fitserve.service.datasets.reader.reading import Reader, Typed, TypedChunk
 
 

@@ -58,4 +58,4 @@ def _validated(kind: type[Validated], given: dict[str, Any], source: str) -> Val
         return kind.model_validate(given)
     except ValidationError as error:
         faults = [{**fault, "loc": (source, *fault["loc"])} for fault in error.errors()]
-        raise RequestValidationError(faults) from None
+        raise RequestValidationError(faults, body=given) from None

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fitserve.models.core.errors import Notice
+from fitserve.models.core.errors import InvalidInputError, Notice, listed
 from fitserve.models.core.table import Batch, batches
 from fitserve.models.encoding import records
 from fitserve.models.model import Model, Predictions, unseen_warnings
@@ -49,6 +49,11 @@ def score_rows(
         batch = records.read_lists(inputs, names, rows)
         cells = records.list_cells(keep, names, rows) if keep else []
     kept = {name: [row[place] for row in cells] for place, name in enumerate(keep)}
+    for name, values in kept.items():
+        if not {dict, list}.isdisjoint(map(type, values)):
+            raise InvalidInputError(
+                "invalid_value", f"`keep` cannot copy {listed([name])}, which has nested values."
+            )
     return Scores(model.predict(batch, options.threshold), kept)
 
 

@@ -29,8 +29,9 @@ from fitserve.service.datasets.reader.source import (
 )
 from fitserve.service.datasets.reader.text import TextFile
 
-BLOCK_CHARS = 8 * 2**20
+BLOCK_CHARS = 6 * 2**20
 SAMPLE_CHARS = 2**20
+_MOST_SAMPLE_LINES = 10_000
 _MOST_LINES_IN_A_QUOTE = 1000
 
 
@@ -70,7 +71,7 @@ def _whole_columns(sample: list[Row], layout: Layout) -> frozenset[int]:
 
 def _first_lines(lines: Iterable[str]) -> list[str]:
     sample, chars, written, quotes = [], 0, 0, 0
-    for line in lines:
+    for line in islice(lines, _MOST_SAMPLE_LINES):
         sample.append(line)
         chars += len(line)
         written += line != "\n"

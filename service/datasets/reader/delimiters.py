@@ -23,6 +23,10 @@ csv.field_size_limit(2**26)
 def split_lines(lines: Iterable[str], delimiter: str, *, strict: bool) -> "Reader":
     if delimiter == " ":
         lines = (line.strip(" \n") + "\n" for line in lines)
+    elif strict:  # which would refuse spaces after a closing quote
+        mark = re.escape(delimiter)
+        quoted = re.compile(rf'(?<![^{mark}])( *+"(?:[^"]|"")*+") *(?={mark}|$)')
+        lines = (quoted.sub(r"\1", line) if '" ' in line else line for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 

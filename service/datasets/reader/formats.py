@@ -14,7 +14,8 @@ from fitserve.service.datasets.reader.workbooks import open_workbook
 from fitserve.service.errors import UnsupportedMediaError
 
 _PARQUET = re.compile(rb"PAR1[\x00-\x08\x15-\x19]")
-_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[-\[\]{"0-9])')
+# After a comment too: the JSON reader will name it, where the CSV reader would make nonsense.
+_JSON = re.compile(r'\s*(?:(?://|#|```).*\n)*+\s*(\{\s*["}]|\[\s*[-\[\]{"0-9])')
 _OTHER_FORMATS = re.compile(
     rb"(\xef\xbb\xbf)?\s*<((?i:!doctype|html|table)|\?xml)|%PDF-|\x89PNG|\xff\xd8\xff|ARROW1|"
     rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|SQLite format|\x93NUMPY|"

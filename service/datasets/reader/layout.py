@@ -123,6 +123,18 @@ class _Top:
             and 4 * sum(1 for cell in below if _YEAR.fullmatch(cell)) < len(below)
         )
 
+    @property
+    def may_be_numbered(self) -> bool:
+        """As in `0,1,2`, or rising whole numbers above fractions, such as wavelengths."""
+        values = self.split(self.first)[1]
+        if len(values) < 3 or not all(text.isdecimal() and len(text) < 10 for text in values):
+            return False
+        numbers = list(map(int, values))
+        below = [cell for at in self.typed for cell in self.columns[at]]
+        is_over_fractions = 2 * sum(map(str.isdecimal, below)) < len(below)
+        is_rising = numbers == sorted(set(numbers))
+        return is_rising and (is_over_fractions or numbers[-1] == len(numbers) - 1)
+
 
 def _usual_width(rows: Sequence[Row]) -> int:
     return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
@@ -181,9 +193,8 @@ def _has_header(top: _Top, expected_names: Sequence[str]) -> bool:
     if top.is_plainly_headed:
         _refuse_second_header(top)
         return True
-    words, values = top.split(top.first)
-    counts_up = len(values) > 2 and values == [str(place) for place in range(len(values))]
-    if words or counts_up:
+    words, _ = top.split(top.first)
+    if words or top.may_be_numbered:
         raise InvalidInputError(
             "ambiguous_header",
             f"Line {top.first.line} ({listed(top.first.cells)}) could be the columns' names or "
@@ -203,7 +214,7 @@ def _has_header(top: _Top, expected_names: Sequence[str]) -> bool:
 def _refuse_second_header(top: _Top) -> None:
     second = top.body[0]
     words, values = top.split(second)
-    if words and not values and len(top.typed) > 1:
+    if words and not values and len(top.typed) > 1 and len(second.cells) == top.width:
         raise InvalidInputError(
             "ambiguous_header",
             f"Line {second.line} has {listed(words)} where later rows have values, so it looks "

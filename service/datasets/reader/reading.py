@@ -16,7 +16,6 @@ from fitserve.models.core.arrays import Floats
 from fitserve.models.core.errors import InvalidInputError, Notice, listed, suggestion
 from fitserve.models.core.schema import Column
 from fitserve.models.encoding.records import largest_usable, require_names, unusable
-from fitserve.service.datasets.reader.ahead import one_ahead
 from fitserve.service.datasets.reader.cells import Cells
 from fitserve.service.datasets.reader.decisions import Decisions, Reading
 from fitserve.service.datasets.reader.evidence import Evidence
@@ -82,7 +81,7 @@ class Reader:
             raise wrong_name_count(told, len(self.used_places))
         if not self._is_overturned:
             return result
-        return consume(self._typed(chunk, self._cells(chunk)) for chunk in one_ahead(self._rows))
+        return consume(self._typed(chunk, self._cells(chunk)) for chunk in self._rows)
 
     @property
     def readings(self) -> list[Reading]:
@@ -117,7 +116,7 @@ class Reader:
         return self._source.read_as.model_copy(update=decided)
 
     def _examine(self) -> Iterator[TypedChunk]:
-        for number, chunk in enumerate(one_ahead(self._rows)):
+        for number, chunk in enumerate(self._rows):
             before, columns = self.readings, self._cells(chunk)
             for evidence, cells in zip(self._evidence, columns, strict=True):
                 evidence.observe(cells)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from math import prod
 from typing import Literal
 
 from python_calamine import (
@@ -26,6 +27,8 @@ from fitserve.service.datasets.reader.source import (
     damaged,
     no_rows,
 )
+
+NOTE_CELLS = 100
 
 
 def open_workbook(file: TableFile, kind: Literal["xlsx", "xls"]) -> Source:
@@ -63,20 +66,27 @@ def _choose_sheet(
 ) -> tuple[CalamineSheet, list[Notice]]:
     if wanted is not None:
         return _load(workbook, _sheet_name(workbook.sheet_names, wanted)), []
-    sheets = (
-        _load(workbook, about.name)
-        for about in workbook.sheets_metadata
-        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
-    )
-    written = (sheet for sheet in sheets if sheet.height > 1)
-    if (first := next(written, None)) is None:
+    shapes, last = {}, None
+    for about in workbook.sheets_metadata:
+        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
+            sheet = _load(workbook, about.name)
+            shapes[about.name] = sheet.height, sheet.width
+            last = sheet if sheet.height else last
+    name = _first_table(shapes)
+    others = [other for other, (height, _) in shapes.items() if other != name and height > 1]
+    message = f"The sheet {name!r} was read. To read {listed(others)} instead, set `sheet`."
+    notices = [Notice(code="other_sheets", message=message)] if others else []
+    return last if last and last.name == name else _load(workbook, name), notices
+
+
+def _first_table(shapes: dict[str, tuple[int, int]]) -> str:
+    """The first sheet that is not a mere cover note beside the largest."""
+    written = {name: shape for name, shape in shapes.items() if shape[0] > 1}
+    if not written:
         raise no_rows()
-    if others := [sheet.name for sheet in written]:
-        message = (
-            f"The sheet {first.name!r} was read. To read {listed(others)} instead, set `sheet`."
-        )
-        return first, [Notice(code="other_sheets", message=message)]
-    return first, []
+    tables = {name: shape for name, shape in written.items() if shape[1] > 1} or written
+    largest = max(map(prod, tables.values()))
+    return next(n for n, shape in tables.items() if prod(shape) >= min(largest / 10, NOTE_CELLS))
 
 
 def _load(workbook: CalamineWorkbook, name: str) -> CalamineSheet:

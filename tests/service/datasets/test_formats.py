@@ -79,6 +79,11 @@ def test_sheets():
     assert "Did you mean 'two'" in refused(content, "unknown_sheet", sheet="Twoo")
 
 
+def test_a_cover_sheet_is_passed_over():
+    content = workbook(about=[["Our export"], ["Made today"]], data=[NAMES, *ROWS], more=[[1], [2]])
+    assert values(content) == VALUES
+
+
 def test_a_workbook_keeps_late_text_and_its_own_numbers():
     rows = [[n, 1.234, "2,5"] for n in range(2000)]
     found = values(workbook(data=[["bin", "own", "typed"], *rows, ["B-7", 1.234, "3"]]))
@@ -113,6 +118,7 @@ def test_json_keeps_late_keys_and_long_numbers_and_flattens_objects():
     }
     assert "line 3" in refused('{"a": 1}\n{"a": 2}\n{"a": \n', "invalid_json")
     refused('[{"a": "\\ud800"}]', "invalid_json")
+    assert "line 1" in refused('// note\n{"a": 1, "b": 2, "c": 3}\n' * 2, "invalid_json")
 
 
 @pytest.mark.parametrize(

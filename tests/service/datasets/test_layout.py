@@ -30,7 +30,7 @@ TWINS = {
     "comments": "# from: a, b, c\n# by: d\n" + CLEAN,
     "a line for Excel": "sep=;\n" + CLEAN.replace(",", ";"),
     "group names": "Where,,\n" + CLEAN,
-    "quotes after spaces": CLEAN.replace(",2.5", ', "2.5"'),
+    "spaces around quotes": CLEAN.replace(",2.5", ', "2.5" '),
 }
 
 
@@ -100,9 +100,9 @@ def test_names(text, names):
     assert list(values(text)) == names
 
 
-@pytest.mark.parametrize("first", ["0,1,2", "B-7,1,2"])
+@pytest.mark.parametrize("first", ["0,1,2", "400,402,404", "B-7,1,2"])
 def test_a_first_row_that_could_be_either_is_refused(first):
-    text = f"{first}\n4,5.5,6\n7,8.5,9\n"
+    text = f"{first}\n4,5.5,0.6\n7,8.5,0.9\n"
     assert "header=true" in refused(text, "ambiguous_header")
     assert read(text, header=True).table.schema.row_count == 2
     assert read(text, header=False).table.schema.row_count == 3

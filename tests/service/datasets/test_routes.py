@@ -1,4 +1,5 @@
 import gzip
+import shutil
 
 import pytest
 
@@ -59,6 +60,14 @@ def test_deleting_frees_the_space(small_server):
     refusal(client.get(f"/v1/datasets/{name}"), 404, "dataset_not_found")
     refusal(client.delete(f"/v1/datasets/{name}?all=true"), 404, "dataset_not_found")
     assert files_of(small_server) == before
+
+
+def test_a_dataset_whose_files_have_just_gone_is_not_found(small_server):
+    client = small_server.client
+    dataset = answer(client.post("/v1/datasets", content=TABLE), 201)["id"]
+    shutil.rmtree(small_server.home / "objects" / "datasets" / dataset)
+    refusal(client.get(f"/v1/datasets/{dataset}/rows"), 404, "dataset_not_found")
+    refusal(client.post(f"/v1/datasets/{dataset}/reread"), 404, "dataset_not_found")
 
 
 FORM = {"Content-Type": "multipart/form-data; boundary=b"}

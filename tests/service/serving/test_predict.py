@@ -159,6 +159,7 @@ def test_no_rows_get_no_predictions(call):
         ({"json": {"rows": ROWS}, "params": "probabilities=1"}, "probabilities_need_classes", ""),
         ({"json": {"rows": ROWS}, "params": "decimal=."}, "override_needs_file", "decimal"),
         ({"json": {"rows": ROWS}, "params": "keep=nope"}, "missing_column", "'nope'"),
+        ({"json": {"rows": [ROWS[0] | {"id": [1]}]}, "params": "keep=id"}, "invalid_value", "'id'"),
     ],
 )
 def test_refusals_name_the_cause(call, request_, code, named):
