@@ -92,6 +92,7 @@ def upgrade() -> None:
         sa.Column("error", sa.JSON()),
         sa.Column("version", INTEGER),
         sa.Column("metrics", sa.JSON()),
+        sa.Column("fit", sa.JSON()),
         sa.Column("rows_used", INTEGER),
         sa.Column("fit_seconds", sa.Double()),
         sa.Column("held_out", sa.JSON()),

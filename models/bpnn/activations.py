@@ -10,6 +10,8 @@ from fitserve.models.bpnn.spec import ActivationName
 from fitserve.models.bpnn.tape import Tape
 from fitserve.models.core.arrays import Floats
 
+_RELU_ENDS = np.array(0, np.float32), np.array(np.inf, np.float32)
+
 
 @dataclass(frozen=True)
 class Activation:
@@ -19,7 +21,7 @@ class Activation:
 
 
 def _relu(sums: Floats, out: Floats) -> Tape:
-    return [partial(np.maximum, sums, np.zeros((), sums.dtype), out=out)]
+    return [partial(sums.clip, *_RELU_ENDS, out)]  # three times as fast as `maximum`
 
 
 def _relu_slope(sums: Floats, output: Floats, out: Floats) -> Tape:

@@ -12,7 +12,7 @@ from fitserve.models.bpnn.embeddings import Backward
 from fitserve.models.bpnn.network import Wiring
 from fitserve.models.bpnn.recipe import Recipe
 from fitserve.models.bpnn.tape import Tape
-from fitserve.models.core.arrays import Floats
+from fitserve.models.core.arrays import Floats, aligned
 
 Dropout = Callable[[tuple[int, ...]], Floats]  # a fresh mask of this shape
 
@@ -33,7 +33,9 @@ def build_pass(
     weighted: bool,
 ) -> Pass:
     def buffer(height: int) -> Floats:
-        return np.ones((height, rows), recipe.dtype)
+        ones = aligned((height, rows), recipe.dtype)
+        ones.fill(1)
+        return ones
 
     matrix = buffer(wiring.height + wiring.structure.layout.outputs + 1)
     by_features = buffer(wiring.embedded)
@@ -102,15 +104,3 @@ def _dropout_calls(
         np.multiply(output, mask, passed_on)
 
     return drop, lambda: np.multiply(by_signal, mask, by_signal)
-
-
-class MaskPool:
-    """Dropout masks cut at random from one long one: drawing each anew costs as much as a layer."""
-
-    def __init__(self, share: float, largest: int, dtype: str, rng: np.random.Generator) -> None:
-        self._spare, self._rng = 2**15, rng
-        self._pool = ((rng.random(largest + self._spare) >= share) / (1 - share)).astype(dtype)
-
-    def __call__(self, shape: tuple[int, ...]) -> Floats:
-        start = int(self._rng.random() * self._spare)
-        return self._pool[start : start + shape[0] * shape[1]].reshape(shape)

@@ -1,6 +1,5 @@
 """Back-propagation networks as a Family."""
 
-import math
 from collections.abc import Generator, Mapping
 from typing import Any
 
@@ -42,7 +41,7 @@ class Bpnn:
     def cost(self, spec: BpnnSpec, layout: Layout, rows: int, fold_count: int) -> Cost:
         recipe = recipe_for(spec, layout, rows)
         wiring = wiring_for(recipe, layout)
-        weights = sum(map(math.prod, wiring.shapes().values()))
+        weights = wiring.weight_count
         signals = recipe.batch_size * (wiring.height + sum(layer.units for layer in wiring.layers))
         size = np.dtype(recipe.dtype).itemsize * recipe.ensemble * max(fold_count, 1)
         return Cost(weight_bytes=size * weights, memory_bytes=size * (7 * weights + 4 * signals))

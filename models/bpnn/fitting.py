@@ -22,7 +22,7 @@ from fitserve.models.core.progress import Progress
 WATCHED_ROWS = 5_000  # the most held-out rows that are scored at each report
 DIVERGED = 10  # times the first loss; a passing spike may be a thousand times more
 # In smaller steps (weights x rows) the interpreter dominates, and threads only queue for it.
-STEP_WORTH_A_THREAD = 4_000_000
+WORK_WORTH_A_THREAD = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,13 @@ class _Report:
 
 class _Member:
     def __init__(
-        self, wiring: Wiring, recipe: Recipe, job: Job, fold: int | None, index: int
+        self, wiring: Wiring, recipe: Recipe, job: Job, fold: int | None, index: int, threads: int
     ) -> None:
         rng = np.random.default_rng([job.seed, index])
         training = job.sample.training(fold).at_most(10_000, rng)
         self._recipe, self._fold = recipe, fold
-        self._learner = Learner(wiring, recipe, training, rng)
-        self._train_rows = training.at_most(min(max(len(training) // 16, 64), 512), rng)
+        self._learner = Learner(wiring, recipe, training, rng, threads)
+        self._train_rows = training.at_most(min(max(len(training) // 32, 64), 512), rng)
         self._held_out = (
             None if fold is None else job.sample.held_out(fold).at_most(WATCHED_ROWS, rng)
         )
@@ -76,10 +76,11 @@ class _Clock:
 
 def fit(wiring: Wiring, recipe: Recipe, job: Job) -> Generator[Progress, None, Fit]:
     folds: Sequence[int | None] = range(job.fold_count) or [None]
-    places = enumerate(product(folds, range(recipe.ensemble)))
-    members = [_Member(wiring, recipe, job, fold, index) for index, (fold, _) in places]
-    step_size = sum(map(math.prod, wiring.shapes().values())) * recipe.batch_size
-    spread = job.executor.map if len(members) > 1 and step_size > STEP_WORTH_A_THREAD else map
+    places = list(product(folds, range(recipe.ensemble)))
+    useful = wiring.weight_count * recipe.batch_size // WORK_WORTH_A_THREAD
+    threads = max(min(job.executor.workers // len(places), useful), 1)
+    members = [_Member(wiring, recipe, job, fold, i, threads) for i, (fold, _) in enumerate(places)]
+    spread = job.executor.map if len(members) > 1 and useful else map
     kept = [member.report() for member in members]
     first_loss, best_loss, best_epoch, warnings = _losses(kept)[0], math.inf, 0.0, []
     rng = np.random.default_rng(job.seed)

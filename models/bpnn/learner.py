@@ -5,51 +5,56 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fitserve.models.bpnn.backprop import MaskPool, Pass, build_pass
 from fitserve.models.bpnn.costs import row_costs
+from fitserve.models.bpnn.lanes import Lanes
 from fitserve.models.bpnn.network import BpnnNetwork, Wiring
 from fitserve.models.bpnn.optimizers import Adam, Optimizer, Sgd, flush, rate_share
 from fitserve.models.bpnn.parameters import initial_tensors, views
 from fitserve.models.bpnn.recipe import Recipe
-from fitserve.models.core.arrays import Floats
+from fitserve.models.core.arrays import Floats, aligned
 from fitserve.models.core.examples import Examples
 from fitserve.models.core.family import mean_outputs
 from fitserve.models.encoding.matrix import write_targets
 
-STAGED_CELLS = 2**18  # rows are shuffled and laid out as matrices this many cells at a time
-STEPS_A_TIDY = 8  # weight decay and averaging would each cost a pass over the weights a step
+STAGED_CELLS = 2**17  # rows are shuffled and laid out as matrices this many cells at a time
+STEPS_A_TIDY = 16  # weight decay and averaging would each cost a pass over the weights a step
 AVERAGE_SPAN = 0.05  # the share of the training that the running average of the weights covers
 
 
 class Learner:
     def __init__(
-        self, wiring: Wiring, recipe: Recipe, sample: Examples, rng: np.random.Generator
+        self,
+        wiring: Wiring,
+        recipe: Recipe,
+        sample: Examples,
+        rng: np.random.Generator,
+        threads: int,
     ) -> None:
         """`sample` is of its training rows."""
         self._wiring, self._recipe, self._rng = wiring, recipe, rng
-        shapes = wiring.shapes()
         initial = initial_tensors(wiring, recipe.textbook, sample.inputs.numbers, rng)
-        self.weights = np.concatenate([initial[n].ravel() for n in shapes]).astype(recipe.dtype)
-        self.gradient = np.zeros_like(self.weights)
-        self._fixed = {n: t.astype(recipe.dtype) for n, t in initial.items() if n not in shapes}
+        self.weights = aligned((wiring.weight_count,), recipe.dtype)
+        learned = views(self.weights, wiring.shapes())
+        for name, tensor in learned.items():
+            tensor[...] = initial.pop(name)
+        self._fixed = {name: tensor.astype(recipe.dtype) for name, tensor in initial.items()}
         self._average = self.weights if recipe.textbook else self.weights.copy()
+        self.lanes = Lanes(threads, wiring, recipe, learned | self._fixed, rng)
         kind = Adam if recipe.optimizer == "adamw" else Sgd
         self._optimizer: Optimizer = kind(
-            self.weights, self.gradient, recipe.momentum, recipe.batch_size
-        )
-        widest = max(layer.units for layer in wiring.layers) * recipe.batch_size
-        self._dropout = (
-            MaskPool(recipe.dropout, widest, recipe.dtype, rng) if recipe.dropout else None
+            self.weights, self.lanes.gradient, recipe.momentum, recipe.batch_size
         )
         self._mean_weight = float(sample.weights.mean())
-        self._passes: dict[tuple[int, bool], Pass] = {}
         self._untidy_steps = 0
         self._shrink = 1.0  # the weight decay that is owed
         self._tidied_at = 0.0
 
     def network(self) -> BpnnNetwork:
         """A copy of the network as it would be published now."""
-        tensors = views(self._average.copy(), self._wiring.shapes())
+        return self.network_with(self._average)
+
+    def network_with(self, weights: Floats) -> BpnnNetwork:
+        tensors = views(weights.copy(), self._wiring.shapes())
         return BpnnNetwork(self._wiring, tensors | self._fixed)
 
     def learn(self, rows: Examples, fold: int | None, clock: Callable[[float], float]) -> None:
@@ -75,15 +80,10 @@ class Learner:
         recipe, size, step = self._recipe, self._recipe.batch_size, self._optimizer.step
         staged = self.stage(rows)
         weighted = bool((staged[-1] != 1).any())
-        whole = self.pass_over(min(size, len(rows)), weighted)
         for start in range(0, len(rows), size):
-            columns = staged[:, start : start + size]
-            fits = columns.shape == whole.batch.shape
-            batch = whole if fits else self.pass_over(columns.shape[1], weighted)
-            batch.batch[...] = columns
-            for call in batch.tape:
-                call()
-            done = begin + (end - begin) * (start + columns.shape[1] / 2) / len(rows)
+            batch = staged[:, start : start + size]
+            self.lanes.differentiate(batch, weighted)
+            done = begin + (end - begin) * (start + batch.shape[1] / 2) / len(rows)
             rate = recipe.learning_rate * rate_share(recipe.schedule, done)
             step(rate)
             self._shrink *= 1 - rate * recipe.weight_decay
@@ -116,23 +116,6 @@ class Learner:
             staged[plain:-1] += smoothing / outputs
         staged[-1] = rows.weights / self._mean_weight
         return staged
-
-    def pass_over(self, rows: int, weighted: bool) -> Pass:
-        if (rows, weighted) not in self._passes:
-            if len(self._passes) > 4:  # the parts of a large table each end on another size
-                self._passes.clear()
-            shapes = self._wiring.shapes()
-            tensors, gradients = views(self.weights, shapes), views(self.gradient, shapes)
-            self._passes[rows, weighted] = build_pass(
-                self._wiring,
-                self._recipe,
-                tensors | self._fixed,
-                gradients,
-                rows,
-                self._dropout,
-                weighted,
-            )
-        return self._passes[rows, weighted]
 
 
 def mean_cost(network: BpnnNetwork, recipe: Recipe, rows: Examples) -> float:

@@ -1,5 +1,6 @@
 """A network's structure, and its prediction. Matrices have one column for each table row."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,6 +66,10 @@ class Wiring:
             shapes[f"layer{index}"] = (layer.units, fan_in)
             fan_in = layer.units + self.structure.hidden_bias
         return shapes
+
+    @property
+    def weight_count(self) -> int:
+        return sum(map(math.prod, self.shapes().values()))
 
     def write(self, inputs: Inputs, out: Floats) -> None:
         """Fills in the matrix below the embeddings' features."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import get_blas_funcs
 
 from fitserve.models.bpnn.spec import ScheduleName
-from fitserve.models.core.arrays import Floats
+from fitserve.models.core.arrays import Floats, aligned
 
 WARM_UP = 0.05
 SECOND_BETA = 0.95
@@ -65,8 +65,9 @@ class Adam:
     def __init__(self, weights: Floats, gradient: Floats, momentum: float, batch_size: int) -> None:
         self._weights, self._gradient = weights, gradient
         self._floor = (EPSILON * batch_size) ** 2
-        self._first, self._second = np.zeros_like(weights), np.full_like(weights, self._floor)
-        self._beta = max(momentum, 0.01)  # lazy decay divides by it
+        self._first, self._second = (aligned(weights.shape, weights.dtype) for _ in range(2))
+        self._second += self._floor
+        self._beta = max(momentum, 0.05)  # lazy decay divides by it
         self._first_decay = self._second_decay = 1.0
         self._steps = 0
         self._axpy = get_blas_funcs("axpy", (weights,))

@@ -8,34 +8,51 @@ from scipy.optimize import minimize_scalar
 
 from fitserve.models.core.arrays import Floats, Integers
 
+# Cross-entropy gives log odds, which need no bending. Squared error gives rough probabilities,
+# which need something like a logarithm that also takes values below zero.
+BENDS = (0.0, 3.0, 10.0, 30.0)
+
 
 @dataclass(frozen=True)
 class Calibration:
-    """A softmax with one fitted sharpness (Guo et al. 2017), so the likeliest class stays."""
+    """softmax(sharpness x asinh(bend x score) / bend), which keeps the order of the classes."""
 
     sharpness: float
+    bend: float
 
     @classmethod
     def fit(cls, scores: Floats, classes: Integers, weights: Floats) -> Self:
         """Weighted like the training, so that it does not undo `class_weight`."""
-        behind = (scores - scores.max(axis=1, keepdims=True)).T.copy()
-        count = behind.shape[1]
         shares = weights / weights.sum()
-        # One imagined row of no particular class: a few rows, all right, prove no certainty.
-        doubt = 1 / (count + 2)
-        actual = behind[classes, np.arange(count)]
-        expected = shares @ ((1 - doubt) * actual + doubt * behind.mean(axis=0))
-
-        def log_loss(log_sharpness: float) -> float:
-            sharpness = np.exp(log_sharpness)
-            normaliser = np.log(np.exp(sharpness * behind).sum(axis=0))
-            return float(shares @ normaliser - sharpness * expected)
-
-        best = minimize_scalar(log_loss, bounds=(-6, 6), options={"xatol": 1e-2})
-        return cls(float(np.exp(best.x)))
+        fits = [(*_sharpen(_bent(scores, bend), classes, shares), bend) for bend in BENDS]
+        _, sharpness, bend = min(fits)
+        return cls(sharpness, bend)
 
     def probabilities(self, scores: Floats) -> Floats:
         """(rows, classes)"""
-        odds: Floats = np.exp(self.sharpness * (scores - scores.max(axis=1, keepdims=True)))
+        odds: Floats = np.exp(self.sharpness * _bent(scores, self.bend))
         odds /= odds.sum(axis=1, keepdims=True)
         return odds
+
+
+def _bent(scores: Floats, bend: float) -> Floats:
+    """With each row's best at zero."""
+    bent = np.arcsinh(bend * scores) / bend if bend else scores
+    return np.asarray(bent - bent.max(axis=1, keepdims=True))
+
+
+def _sharpen(scores: Floats, classes: Integers, shares: Floats) -> tuple[float, float]:
+    """The least log loss, and the sharpness that gives it (Guo et al. 2017)."""
+    by_class, rows = scores.T.copy(), len(scores)
+    # One imagined row of no particular class: a few rows, all right, prove no certainty.
+    doubt = 1 / (rows + 2)
+    actual = scores[np.arange(rows), classes]
+    expected = shares @ ((1 - doubt) * actual + doubt * by_class.mean(axis=0))
+
+    def log_loss(log_sharpness: float) -> float:
+        sharpness = np.exp(log_sharpness)
+        normaliser = np.log(np.exp(sharpness * by_class).sum(axis=0))
+        return float(shares @ normaliser - sharpness * expected)
+
+    best = minimize_scalar(log_loss, None, (-6.0, 7.0), (), "bounded", options={"xatol": 1e-2})
+    return float(best.fun), float(np.exp(best.x))

@@ -35,11 +35,21 @@ def write_targets(examples: Examples, out: Floats) -> None:
 
 def quantile_bins(numbers: Floats, bins: int) -> Floats:
     """(2, numbers, bins, 1): each bin's start and its slope, which is 0 where the bin is empty."""
-    ranks = np.linspace(0, len(numbers) - 1, bins + 1).round().astype(np.intp)
-    edges = np.sort(numbers, axis=0)[ranks].T
+    edges = np.array([_edges(column, bins) for column in numbers.T])
     widths = np.diff(edges)
-    slopes = np.divide(1, widths, out=np.zeros_like(widths), where=widths > 1e-6)
+    slopes = np.divide(1, widths, out=np.zeros_like(widths), where=widths > 1e-4)
     return np.stack([edges[:, :-1], slopes])[..., None]
+
+
+def _edges(column: Floats, bins: int) -> Floats:
+    """Quantiles, but a value that fills many rows, such as zero, takes no more than a bin."""
+    values, counts = np.unique(column, return_counts=True)
+    cap = len(column) / bins
+    for _ in range(8):
+        cap = np.minimum(counts, cap).sum() / bins
+    passed = np.minimum(counts, cap).cumsum()
+    places = passed.searchsorted(np.linspace(passed[0], passed[-1], bins + 1))
+    return values[np.minimum(places, len(values) - 1)]
 
 
 def ramps(numbers: Floats, bins: Floats) -> Floats:

@@ -38,7 +38,7 @@ class TargetScale:
         return cls(centre, np.where(spread > 0, spread, 1), fences, _natural_bounds(targets))
 
     def outliers(self, targets: Floats) -> Floats:
-        return targets[(targets < self.fences[0]) | (targets > self.fences[1])]
+        return np.extract(targets != targets.clip(*self.fences), targets)
 
     def scale(self, targets: Floats) -> Floats:
         scaled: Floats = (targets.clip(*self.fences) - self.centre) / self.spread
@@ -46,7 +46,7 @@ class TargetScale:
 
     def unscale(self, outputs: Floats) -> Floats:
         values = outputs * self.spread + self.centre
-        return np.minimum(np.maximum(values, self.bounds[0]), self.bounds[1])
+        return np.asarray(values.clip(*self.bounds))
 
 
 def _natural_bounds(targets: Floats) -> Floats:

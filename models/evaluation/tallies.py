@@ -28,7 +28,7 @@ class ClassTally:
         probabilities = predictions.probabilities
         assert probabilities is not None
         self.row_count += len(actual)
-        np.add.at(self._confusion, (actual, predictions.values), 1)
+        np.add.at(self._confusion, (actual, predictions.values.astype(np.intp)), 1)
         right = probabilities[np.arange(len(actual)), actual]
         self._log_loss -= np.log(np.maximum(right, np.finfo(np.float64).eps)).sum()
         rows = np.column_stack([self._rng.random(len(actual)), actual, probabilities])

@@ -21,7 +21,7 @@ class Fnnrw:
             raise InvalidInputError(
                 "impossible_spec", f"`subsets` is {spec.subsets}, but there are only {rows} rows."
             )
-        return filled_in(spec, recipe_for(spec, layout, rows))
+        return filled_in(spec, recipe_for(spec, rows))
 
     def preparation(self, spec: FnnrwSpec) -> Preparation:
         assert spec.scaling
@@ -35,20 +35,16 @@ class Fnnrw:
         )
 
     def cost(self, spec: FnnrwSpec, layout: Layout, rows: int, fold_count: int) -> Cost:
-        recipe = recipe_for(spec, layout, rows)
-        features = recipe.hidden_units + layout.width
+        recipe = recipe_for(spec, rows)
+        units = recipe.hidden_units
         matrices = 2 * recipe.subsets if recipe.solver == "iterative" else min(recipe.subsets, 3)
         return Cost(
-            weight_bytes=8 * (recipe.hidden_units * (layout.width + 2) + features * layout.outputs),
-            memory_bytes=8 * features**2 * (matrices + 2),
+            weight_bytes=8 * units * (layout.width + 2 + layout.outputs),
+            memory_bytes=8 * units**2 * (matrices + 2),
         )
 
     def fit(self, spec: FnnrwSpec, job: Job) -> Generator[Progress, None, Fit]:
-        recipe = recipe_for(spec, job.layout, job.row_count)
-        structure = Structure(
-            layout=job.layout, activation=recipe.activation, direct_links=not recipe.published
-        )
-        return fit(recipe, structure, job)
+        return fit(recipe_for(spec, job.row_count), job)
 
     def restore(self, structure: Mapping[str, Any], tensors: Mapping[str, Floats]) -> FnnrwNetwork:
         layer = HiddenLayer(

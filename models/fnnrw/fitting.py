@@ -2,28 +2,25 @@
 
 import time
 from collections.abc import Generator, Iterator
-from functools import partial
 
 import numpy as np
 
-from fitserve.models.core.arrays import Floats
 from fitserve.models.core.blas import blas_threads
 from fitserve.models.core.errors import Notice
-from fitserve.models.core.examples import Examples
 from fitserve.models.core.family import Fit, FitSummary, Job
 from fitserve.models.core.progress import Progress, within
 from fitserve.models.fnnrw.direct import solve_directly
 from fitserve.models.fnnrw.drawing import draw_layer
 from fitserve.models.fnnrw.iterative import solve_iteratively
-from fitserve.models.fnnrw.network import FnnrwNetwork, HiddenLayer, Structure
+from fitserve.models.fnnrw.network import FnnrwNetwork, HiddenLayer
 from fitserve.models.fnnrw.problem import Problem
 from fitserve.models.fnnrw.recipe import Recipe
-from fitserve.models.fnnrw.solution import NeedsFloat64Error, Solution
+from fitserve.models.fnnrw.solution import PrecisionError, Solution
 from fitserve.models.fnnrw.subsets import Subset
-from fitserve.models.fnnrw.sums import sum_up
+from fitserve.models.fnnrw.sums import mean_targets
 
 
-def fit(recipe: Recipe, structure: Structure, job: Job) -> Generator[Progress, None, Fit]:
+def fit(recipe: Recipe, job: Job) -> Generator[Progress, None, Fit]:
     folds: list[int | None] = [0] if job.fold_count == 1 else [*range(job.fold_count), None]
     networks = []
     for turn, fold in enumerate(folds):
@@ -31,7 +28,7 @@ def fit(recipe: Recipe, structure: Structure, job: Job) -> Generator[Progress, N
         deadline = time.time() + (job.deadline - time.time()) / left
         # The learning curve is that of the published network, which comes last.
         network, solution = yield from within(
-            _fit_one(recipe, structure, job, fold, deadline), turn, len(folds), measured=left == 1
+            _fit_one(recipe, job, fold, deadline), turn, len(folds), measured=left == 1
         )
         networks.append(network)
     summary = FitSummary(
@@ -50,16 +47,15 @@ def fit(recipe: Recipe, structure: Structure, job: Job) -> Generator[Progress, N
 
 
 def _fit_one(
-    recipe: Recipe, structure: Structure, job: Job, fold: int | None, deadline: float
+    recipe: Recipe, job: Job, fold: int | None, deadline: float
 ) -> Generator[Progress, None, tuple[FnnrwNetwork, Solution]]:
     rng, sample = np.random.default_rng(job.seed), job.sample.training(fold)
-    layer = draw_layer(recipe, structure, sample, rng)
-    centres = _mean_targets(sample, job.layout.outputs) * (not recipe.published)
+    layer = draw_layer(recipe, job.layout, sample, rng)
+    centres = mean_targets(sample, job.layout.outputs) * (not recipe.published)
     subsets = [Subset(job.rows, fold, i, recipe.subsets, job.seed) for i in range(recipe.subsets)]
 
     def solve(layer: HiddenLayer) -> Generator[Progress, None, Solution]:
-        summing = partial(sum_up, layer, centres, deadline)
-        problem = Problem(recipe, layer, subsets, summing, job.executor, deadline)
+        problem = Problem(recipe, layer, centres, subsets, job.executor, deadline)
         with blas_threads(max(job.executor.workers // len(subsets), 1)):
             if recipe.solver == "direct":
                 return (yield from solve_directly(problem))
@@ -68,20 +64,14 @@ def _fit_one(
     yield Progress(stage="summing", fraction=0)
     try:
         solution = yield from solve(layer)
-    except NeedsFloat64Error:
+    except PrecisionError:
+        if recipe.dtype == "float64":
+            raise
         layer = layer.astype("float64")
         solution = yield from solve(layer)
     dtype = layer.weights.dtype
     output_weights = np.ascontiguousarray(solution.weights.T, dtype)
     return FnnrwNetwork(layer, output_weights, centres.astype(dtype)), solution
-
-
-def _mean_targets(sample: Examples, outputs: int) -> Floats:
-    """(outputs, 1)"""
-    shares = sample.weights / sample.weights.sum()
-    if sample.targets.ndim == 1:
-        return np.bincount(sample.targets.astype(np.intp), shares, outputs)[:, None].astype(float)
-    return np.asarray(shares @ sample.targets)[:, None]
 
 
 def _warnings(recipe: Recipe, solution: Solution) -> Iterator[Notice]:

@@ -22,6 +22,7 @@ from fitserve.models.fnnrw.solution import Factor, Solution, relative
 from fitserve.models.fnnrw.sums import Sums
 
 DIVERGED = 1e4  # times the first residual
+SAFE_MARGIN = 300  # wider than the direct solver's, which corrects its answer from the rows
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class _System:
         return self._mean(partial(_Node.step, vectors=gradient))
 
     def _mean(self, function: Callable[[_Node], Floats]) -> Floats:
-        return np.asarray(sum(self.executor.visit(function, self.nodes))) / len(self.nodes)
+        return np.asarray(sum(self.executor.visit(function, self.nodes)) / len(self.nodes))
 
 
 def _fixed_steps(system: _System, weights: Floats, eta: float) -> Iterator[tuple[Floats, Floats]]:
@@ -91,12 +92,11 @@ def solve_iteratively(
         *executor.visit(attrgetter("rows", "complete", "moments"), held), strict=True
     )
     yield Progress(stage="solving", fraction=0.3)
-    ridge = problem.ridge(
-        np.asarray(sum(executor.visit(Sums.rounding, held))), partial(_total, held)
-    )
+    rounding = np.asarray(sum(executor.visit(Sums.rounding, held)))
+    ridge = problem.ridge(rounding, partial(_total, held), SAFE_MARGIN)
     shift = ridge / count + recipe.sigma * problem.layer.ridge_scale
     nodes = executor.keep_beside(partial(_Node.of, shift), held)
-    system = _System(executor, nodes, ridge / count, sum(moments) / count)
+    system = _System(executor, nodes, ridge / count, np.mean(moments, axis=0))
 
     weights = np.zeros_like(system.moments)
     if recipe.random_start:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,21 +16,26 @@ CELLS_IN_CACHE = 2**17
 
 
 class Structure(Frozen):
+    """The layer's units are, in order: curved ones, ramps, and linear ones."""
+
     layout: Layout
     activation: ActivationName
-    direct_links: bool  # whether the outputs also read the inputs themselves
+    curved: int
+    ramps: int
 
-    @cached_property
-    def _one_hot(self) -> OneHot:
-        return OneHot(self.layout.levels, range(len(self.layout.levels)))
 
-    def matrix(self, inputs: Inputs, dtype: np.dtype) -> Floats:
-        """(numbers + one-hot categories + a row of ones, rows)"""
-        matrix = np.empty((self.layout.width + 1, len(inputs)), dtype)
-        matrix[: self.layout.numbers] = inputs.numbers.T
-        self._one_hot.write(inputs.codes, matrix[self.layout.numbers : -1])
-        matrix[-1] = 1
-        return matrix
+@lru_cache(256)
+def _one_hot(levels: tuple[int, ...]) -> OneHot:
+    return OneHot(levels, range(len(levels)))
+
+
+def input_matrix(layout: Layout, inputs: Inputs, dtype: np.dtype) -> Floats:
+    """(numbers + one-hot categories + a row of ones, rows)"""
+    matrix = np.empty((layout.width + 1, len(inputs)), dtype)
+    matrix[: layout.numbers] = inputs.numbers.T
+    _one_hot(layout.levels).write(inputs.codes, matrix[layout.numbers : -1])
+    matrix[-1] = 1
+    return matrix
 
 
 @dataclass(frozen=True)
@@ -43,8 +48,7 @@ class HiddenLayer:
 
     @property
     def width(self) -> int:
-        """How many features the output weights read."""
-        return len(self.weights) + self.weights.shape[1] * self.structure.direct_links
+        return len(self.weights)
 
     @property
     def ridge_scale(self) -> float:
@@ -55,19 +59,20 @@ class HiddenLayer:
         return HiddenLayer(self.structure, self.weights.astype(dtype), self.centres.astype(dtype))
 
     def write(self, inputs: Inputs, out: Floats) -> None:
-        """The features, into (width, rows)."""
-        matrix, units = self.structure.matrix(inputs, out.dtype), len(self.weights)
-        step = max(CELLS_IN_CACHE // max(len(inputs), 1), len(matrix))
-        for start in range(0, units, step):
-            some = slice(start, min(start + step, units))
-            sums = np.matmul(self.weights[some], matrix, out[some])
-            if self.structure.activation == "relu":
-                np.maximum(sums, 0, out=sums)
+        """The units' values, into (width, rows)."""
+        structure = self.structure
+        matrix = input_matrix(structure.layout, inputs, out.dtype)
+        np.matmul(self.weights, matrix, out)
+        ramps = out[structure.curved : structure.curved + structure.ramps]
+        ramps.clip(0, 1, out=ramps)
+        step = CELLS_IN_CACHE // max(len(inputs), 1) + 1
+        for start in range(0, self.width, step):
+            curved = out[start : min(start + step, structure.curved)]
+            if structure.activation == "relu":
+                curved.clip(0, np.inf, curved)
             else:
-                np.tanh(sums, sums)
-            sums -= self.centres[some]
-        if self.structure.direct_links:
-            out[units:] = matrix
+                np.tanh(curved, curved)
+            out[start : start + step] -= self.centres[start : start + step]
 
     def features(self, inputs: Inputs) -> Floats:
         features = np.empty((self.width, len(inputs)), self.weights.dtype)

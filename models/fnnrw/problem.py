@@ -2,32 +2,43 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from fitserve.models.core.arrays import Floats
 from fitserve.models.core.executor import Executor
 from fitserve.models.fnnrw.network import HiddenLayer
 from fitserve.models.fnnrw.recipe import Recipe
 from fitserve.models.fnnrw.ridge import choose_ridge
-from fitserve.models.fnnrw.solution import FLOOR_MARGIN, NeedsFloat64Error
+from fitserve.models.fnnrw.solution import FLOOR_MARGIN, PrecisionError
 from fitserve.models.fnnrw.subsets import Subset
-from fitserve.models.fnnrw.sums import Sums, rounding_floor
+from fitserve.models.fnnrw.sums import Sums, rounding_floor, sum_up
 
 
 @dataclass(frozen=True)
 class Problem:
     recipe: Recipe
     layer: HiddenLayer
+    output_centres: Floats
     subsets: Sequence[Subset]
-    sum_up: Callable[[Subset], Sums]
     executor: Executor
     deadline: float
 
-    def ridge(self, rounding: Floats, total: Callable[[], Sums]) -> float:
-        """The penalty on the layer's scale, clear of the sums' rounding."""
-        least = FLOOR_MARGIN * rounding_floor(rounding)
+    @property
+    def is_float32(self) -> bool:
+        return bool(self.layer.weights.dtype == "float32")
+
+    @property
+    def sum_up(self) -> Callable[[Subset], Sums]:
+        return partial(sum_up, self.layer, self.output_centres, self.deadline)
+
+    def ridge(self, rounding: Floats, total: Callable[[], Sums], margin: float) -> float:
+        """The penalty on the layer's scale, at least `margin` times the sums' rounding floor."""
+        floor = rounding_floor(rounding)
         if self.recipe.ridge == "auto":
-            return choose_ridge(total(), least)
-        ridge = self.recipe.ridge * self.layer.ridge_scale
-        if not ridge >= least and self.layer.weights.dtype == "float32":
-            raise NeedsFloat64Error
-        return max(ridge, least)  # at float64's own floor, a ridge of 0 is a pseudo-inverse
+            ridge = choose_ridge(total(), FLOOR_MARGIN * floor)
+        else:
+            ridge = self.recipe.ridge * self.layer.ridge_scale
+        if self.is_float32 and not ridge >= margin * floor:
+            raise PrecisionError
+        # Below float64's own floor, the answer is the pseudo-inverse's.
+        return ridge if self.is_float32 else max(ridge, 100 * floor)

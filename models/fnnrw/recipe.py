@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from fitserve.models.core.examples import Layout
 from fitserve.models.core.family import Precision, Scaling
 from fitserve.models.core.presets import overridden
 from fitserve.models.fnnrw.spec import ActivationName, FnnrwSpec, InitName
@@ -26,7 +25,7 @@ class Recipe:
     scaling: Scaling
     dtype: Precision
     # Not in the spec:
-    published: bool  # exactly the published equation: no centring and no direct links
+    published: bool  # exactly the published equation: no centring, intercept, pilot fits or ramps
     random_start: bool
 
 
@@ -52,7 +51,7 @@ PAPER = Recipe(
 CLASSIC = replace(PAPER, init="uniform", subsets=1, solver="direct", random_start=False)
 
 
-def recipe_for(spec: FnnrwSpec, layout: Layout, rows: int) -> Recipe:
+def recipe_for(spec: FnnrwSpec, rows: int) -> Recipe:
     preset = {"paper": PAPER, "classic": CLASSIC}.get(spec.preset) or _tuned(spec, rows)
     preset = replace(preset, subsets=min(preset.subsets, rows))
     if (spec.learning_rate or preset.learning_rate) == "auto":
@@ -63,7 +62,7 @@ def recipe_for(spec: FnnrwSpec, layout: Layout, rows: int) -> Recipe:
 
 
 def _tuned(spec: FnnrwSpec, rows: int) -> Recipe:
-    units = spec.hidden_units or min(1500, max(100, rows // 2))
+    units = spec.hidden_units or min(2_000, max(200, rows))
     # Each subset costs a matrix of units x units, so it should have several times as many rows.
     subsets = max(m for m in (1, 2, 4, 8) if m == 1 or rows >= m * m * units)
     return replace(

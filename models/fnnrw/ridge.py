@@ -16,8 +16,9 @@ def choose_ridge(sums: Sums, least: float) -> float:
     diagonal, beside, moments = _tridiagonal(sums)
     spectrum = np.maximum(lapack.dsterf(diagonal, beside)[0], 0)
     most = max(10 * spectrum[-1], 10 * least, 1e-6)
-    least = max(least, 1e-11 * most)
-    candidates = np.geomspace(most, least, 1 + int(CANDIDATES_A_DECADE * np.log10(most / least)))
+    # On a fixed grid, so that the choice does not move with the rounding.
+    ends = np.ceil(CANDIDATES_A_DECADE * np.log10([most, max(least, 1e-10 * most)]))
+    candidates = 10 ** (np.arange(ends[0], ends[1] - 1, -1) / CANDIDATES_A_DECADE)
 
     def score(ridge: float) -> float:
         *_, weights, failed = lapack.dptsv(diagonal + ridge, beside, moments)

@@ -8,12 +8,19 @@ from scipy.linalg import lapack
 from fitserve.models.core.arrays import Floats
 from fitserve.models.core.errors import TrainingError
 
-# A ridge must be this many times the rounding floor for float32 sums to give float64's answer.
-FLOOR_MARGIN = 30
+# `ridge: auto` stays this many times above the rounding floor.
+FLOOR_MARGIN = 10
 
 
-class NeedsFloat64Error(Exception):
-    """The ridge that is wanted is too near the rounding error of float32 sums."""
+class PrecisionError(TrainingError):
+    """The ridge is too small for the rounding of the sums. In float32, the fit tries float64."""
+
+    def __init__(self, *_: object) -> None:
+        super().__init__(
+            "singular",
+            "The equations for the output weights have no stable solution. Use a larger `ridge` "
+            '(or `sigma`), and "scaling": "robust" if numbers are large.',
+        )
 
 
 @dataclass(frozen=True)
@@ -35,11 +42,7 @@ class Factor:
         shifted[np.diag_indices_from(shifted)] += shift
         self._lower, failed = lapack.dpotrf(shifted, lower=1, clean=0, overwrite_a=1)
         if failed or not np.isfinite(self._lower.diagonal()).all():
-            raise TrainingError(
-                "singular",
-                "The equations for the output weights have no stable solution. Use a larger "
-                '`ridge` (or `sigma`), and "scaling": "robust" if numbers are large.',
-            )
+            raise PrecisionError
 
     def solve(self, right: Floats) -> Floats:
         solved: Floats = lapack.dpotrs(self._lower, right, lower=1)[0]

@@ -24,7 +24,7 @@ class Subset:
 
     def pieces(self) -> Iterator[Examples]:
         parts = self.rows.part_count
-        hands = min(self.count, math.ceil(2 * self.count / parts))
+        hands = min(self.count, math.ceil(4 * self.count / parts))
         mine = np.arange(self.index, parts * hands, self.count)
         # In random order, so that a time limit does not leave only the start of a sorted file.
         for piece in np.random.default_rng(self.seed).permutation(mine).tolist():

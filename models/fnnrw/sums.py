@@ -1,17 +1,22 @@
 """A subset summed up: all that the output weights need of its rows."""
 
+import math
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations, combinations_with_replacement, pairwise
 
 import numpy as np
 
-from fitserve.models.core.arrays import Floats
+from fitserve.models.core.arrays import Floats, aligned
+from fitserve.models.core.examples import Examples
 from fitserve.models.encoding.matrix import write_targets
 from fitserve.models.fnnrw.network import HiddenLayer
 from fitserve.models.fnnrw.subsets import Subset
 
 BLOCK_BYTES = 48 * 2**20
-MOST_BLOCK_ROWS = 8_192
+MOST_BLOCK_ROWS = 4_016  # fills whole cache lines; a power of two would make them collide
+PANEL_UNITS = 1_100
 
 
 @dataclass
@@ -62,25 +67,56 @@ def _probe(width: int) -> Floats:
     return np.random.default_rng(0).choice([-1.0, 1.0], width)
 
 
+def mean_targets(sample: Examples, outputs: int) -> Floats:
+    """(outputs, 1)"""
+    shares = sample.weights / sample.weights.sum()
+    if sample.targets.ndim == 1:
+        return np.bincount(sample.targets.astype(np.intp), shares, outputs)[:, None].astype(float)
+    return np.asarray(shares @ sample.targets)[:, None]
+
+
 def sum_up(layer: HiddenLayer, output_centres: Floats, deadline: float, subset: Subset) -> Sums:
     """A block at a time in the layer's precision, added up in float64."""
     width, dtype = layer.width, layer.weights.dtype
     height = width + len(output_centres) + 1
-    block_rows = min(MOST_BLOCK_ROWS, BLOCK_BYTES // (height * dtype.itemsize))
     sums, probe = Sums(np.zeros((height, height)), width), _probe(width).astype(dtype)
-    space, product = np.empty(height * block_rows, dtype), np.empty((height, height), dtype)
+    # Only the lower triangle, in panels: NumPy's own mirroring is slow once it leaves the cache.
+    edges = np.linspace(0, height, 1 + math.ceil(height / PANEL_UNITS)).astype(int)
+    panels = [slice(*ends) for ends in pairwise(edges)]
+    for block in _blocks(layer, output_centres, subset):
+        np.matmul(probe, block[:width], block[-1])
+        for down, across in combinations_with_replacement(panels, 2):
+            sums.products[across, down] += block[across] @ block[down].T
+        sums.rows += block.shape[1]
+        if time.time() > deadline:
+            sums.complete = False
+            break
+    for down, across in combinations(panels, 2):
+        sums.products[down, across] = sums.products[across, down].T
+    return sums
+
+
+def misfit(layer: HiddenLayer, output_centres: Floats, weights: Floats, subset: Subset) -> Floats:
+    """H^T (T - H weights) from the rows themselves, so free of the Gram matrix's rounding."""
+    total, by_output = np.zeros_like(weights), weights.T.astype(layer.weights.dtype)
+    for block in _blocks(layer, output_centres, subset):
+        features = block[: layer.width]
+        total += features @ (block[layer.width : -1] - by_output @ features).T
+    return total
+
+
+def _blocks(layer: HiddenLayer, output_centres: Floats, subset: Subset) -> Iterator[Floats]:
+    """(features + outputs + 1, rows), times the root of each row's weight; the last is spare."""
+    width, dtype = layer.width, layer.weights.dtype
+    height = width + len(output_centres) + 1
+    block_rows = min(MOST_BLOCK_ROWS, BLOCK_BYTES // (height * dtype.itemsize))
+    space = aligned((height * block_rows,), dtype)
     for piece in subset.pieces():
         for rows in piece.chunks(block_rows):
             block = space[: height * len(rows)].reshape(height, len(rows))
             layer.write(rows.inputs, block[:width])
             write_targets(rows, block[width:-1])
             block[width:-1] -= output_centres
-            np.dot(probe, block[:width], block[-1])
             if (rows.weights != 1).any():
-                block *= np.sqrt(rows.weights).astype(dtype)
-            sums.products += np.matmul(block, block.T, product)  # a symmetric rank-k update
-            sums.rows += len(rows)
-            if time.time() > deadline:
-                sums.complete = False
-                return sums
-    return sums
+                block[:-1] *= np.sqrt(rows.weights).astype(dtype)
+            yield block

@@ -77,7 +77,7 @@ class Goal:
             each = [self.row_count / (len(self.class_rows) * n) for n in self.class_rows.values()]
         else:
             each = [by_class.get(label_text(label), 1) for label in self.class_rows]
-        return weights * np.take(each, actual)
+        return np.asarray(weights * np.take(each, actual))
 
     def find_class(self, label: Label, role: str) -> Label:
         by_text = {label_text(known): known for known in self.classes or ()}

@@ -10,7 +10,7 @@ from fitserve.models.core.examples import Examples, Layout
 from fitserve.models.core.table import Batch, Table, batches, join
 from fitserve.models.encoding.encoder import Encoder
 from fitserve.models.encoding.targets import TargetScale
-from fitserve.models.training.planning import Plan
+from fitserve.models.training.planning import Plan, fold_count
 from fitserve.models.training.splitting import Split
 
 SAMPLE_ROWS = 100_000
@@ -40,17 +40,12 @@ class Prepared:
     @classmethod
     def fit(cls, plan: Plan, table: Table, sample: Batch) -> Self:
         """Whatever is fitted sees only rows that the published model learns from."""
-        options, preparation, classes = plan.options, plan.preparation, plan.goal.classes
-        actual = plan.goal.actual(sample)
-        names = [column.name for column in plan.inputs]
-        strata = _strata(actual)
-        split = Split.fit(
-            options.validation, options.seed, sample, names, strata, len(classes) if classes else 1
-        )
-        if split.edges.shape[1] == 1:
-            training = split.folds(sample, strata) != 0
+        preparation, actual = plan.preparation, plan.goal.actual(sample)
+        split = Split.fit(plan, sample)
+        if fold_count(plan.options.validation) == 1:
+            training = split.folds(sample, actual) != 0
             sample, actual = sample[training], actual[training]
-        scale = None if classes else TargetScale.fit(actual, preparation.target_scaling)
+        scale = None if plan.goal.classes else TargetScale.fit(actual, preparation.target_scaling)
         return cls(plan, table, split, Encoder.fit(plan.inputs, sample, preparation), scale)
 
     @property
@@ -74,7 +69,7 @@ class Prepared:
         return self.plan.goal.usable(self.table.read(part, self.plan.names))
 
     def folds(self, batch: Batch) -> Integers:
-        return self.split.folds(batch, _strata(self.plan.goal.actual(batch)))
+        return self.split.folds(batch, self.plan.goal.actual(batch))
 
     def examples(self, batch: Batch) -> Examples:
         goal, scale = self.plan.goal, self.target_scale
@@ -83,9 +78,5 @@ class Prepared:
             self.encoder.encode(batch),
             actual if scale is None else scale.scale(actual).astype(self.encoder.dtype),
             goal.weights(batch, actual),
-            self.split.folds(batch, _strata(actual)),
+            self.split.folds(batch, actual),
         )
-
-
-def _strata(actual: np.ndarray) -> Integers:
-    return actual if actual.ndim == 1 else np.zeros(len(actual), np.int32)

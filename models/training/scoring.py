@@ -108,7 +108,7 @@ def baseline_warnings(plan: Plan, metrics: Metrics) -> Iterator[Notice]:
     scores, baseline = metrics.validation or metrics.train, metrics.baseline
     remedy = "The inputs may say little about the target, or the spec may not suit them."
     if isinstance(scores, NumberScores) and isinstance(baseline, NumberScores):
-        name, better = "rmse", scores.rmse < 0.99 * baseline.rmse
+        name, better = "rmse", scores.rmse < 0.98 * baseline.rmse
     else:
         assert isinstance(scores, ClassScores)
         tilted = plan.options.class_weight or plan.options.threshold not in (None, 0.5)

@@ -1,12 +1,12 @@
 """Which rows are held out.
 
-A row's place comes from a seeded hash of its inputs. So the split streams, copies of a row stay
+A row's place comes from a seeded hash of its values. So the split streams, copies of a row stay
 together, and a row keeps its side when a grown file is uploaded again.
 """
 
 import zlib
-from dataclasses import dataclass
-from typing import Literal, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,55 +15,61 @@ from fitserve.models.core.arrays import Floats, Integers
 from fitserve.models.core.examples import NEVER_HELD_OUT
 from fitserve.models.core.table import Batch, Categories
 from fitserve.models.training.options import Validation
+from fitserve.models.training.planning import Plan
 
-# With fewer different rows than this, often repeated, the table is a lookup: holding out every
-# copy of a row would lose it, so copies are split by position.
-PLENTY_OF_DISTINCT_ROWS = 200
+# A row whose copies are more than this share of the table is an entry of a lookup table. To hold
+# out all of them would lose it, so they are split by position.
+FREQUENT_SHARE = 1 / 200
 
 
 @dataclass(frozen=True)
 class Split:
     seed: int
     names: list[str]  # the columns that are hashed; none means the row's position
-    edges: Floats  # (strata, folds): a draw falls in the first fold whose edge is above it
+    frequent: Floats  # the hashes of rows that are split by position
+    edges: Floats  # (classes, folds): a draw falls in the first fold whose edge is above it
 
     @classmethod
-    def fit(
-        cls,
-        validation: Literal["none"] | Validation | None,
-        seed: int,
-        sample: Batch,
-        names: list[str],
-        strata: Integers,
-        stratum_count: int,
-    ) -> Self:
-        """Places the edges so that each stratum (class) of the sample is shared out evenly."""
+    def fit(cls, plan: Plan, sample: Batch) -> Self:
+        """Places the edges so that each class of the sample is shared out evenly."""
+        validation, seed, classes = plan.options.validation, plan.options.seed, plan.goal.classes
+        split = cls(seed, [], np.empty(0), np.empty((1, 0)))
         if not isinstance(validation, Validation):
-            return cls(seed, [], np.empty((stratum_count, 0)))
-        draws = _draws(sample, names, seed)
-        distinct = len(np.unique(draws))
-        if distinct < max(min(PLENTY_OF_DISTINCT_ROWS, len(draws) / 2), validation.folds or 3):
-            names, draws = [], _draws(sample, [], seed)
-        if names and len(np.unique(draws + strata)) > len(np.unique(draws)) * 1.02:
-            # The same inputs often have different classes, and still must not be parted.
-            strata, stratum_count = np.zeros_like(strata), 1
+            return split
+        inputs = [column.name for column in plan.inputs]
+        names = inputs + plan.goal.names
+        hashes, copies = np.unique(_hashes(sample, names, seed), return_counts=True)
+        # Where the same inputs often come with different classes, equal rows are not copies
+        # but separate observations.
+        if not classes or len(hashes) < 1.1 * len(np.unique(_hashes(sample, inputs, seed))):
+            most = max(FREQUENT_SHARE * len(sample), min(len(hashes) / 10, 10))
+            few = len(hashes) < (validation.folds or 0)
+            split = replace(split, names=names, frequent=hashes[few | (copies > most)])
+        draws, strata = split._draws(sample), _strata(plan.goal.actual(sample))
         edges, passed = [], 0
-        for stratum in range(stratum_count):
+        for stratum in range(len(classes) if classes else 1):
             own = np.unique(draws[strata == stratum])
-            sizes = _fold_sizes(validation, passed, len(own))
-            edges.append(
-                np.append(own, 1.0 if validation.folds or len(own) else 0.0)[sizes.cumsum()]
-            )
+            ends = _fold_sizes(validation, passed, len(own)).cumsum()
+            edges.append(np.append(own, 1.0 if validation.folds else 0.0)[ends])
             passed += len(own)
-        return cls(seed, names, np.array(edges))
+        return replace(split, edges=np.array(edges))
 
-    def folds(self, batch: Batch, strata: Integers) -> Integers:
+    def folds(self, batch: Batch, actual: np.ndarray) -> Integers:
         fold_count = self.edges.shape[1]
         if not fold_count:
             return np.full(len(batch), NEVER_HELD_OUT, np.int8)
-        edges = self.edges[strata] if len(self.edges) > 1 else self.edges
-        passed = (_draws(batch, self.names, self.seed)[:, None] >= edges).sum(axis=1)
+        passed = (self._draws(batch)[:, None] >= self.edges[_strata(actual)]).sum(axis=1)
         return np.where(passed < fold_count, passed, NEVER_HELD_OUT).astype(np.int8)
+
+    def _draws(self, batch: Batch) -> Floats:
+        draws = _hashes(batch, self.names, self.seed)
+        if len(self.frequent):
+            return np.where(np.isin(draws, self.frequent), _hashes(batch, [], self.seed), draws)
+        return draws
+
+
+def _strata(actual: np.ndarray) -> Integers:
+    return actual if actual.ndim == 1 else np.zeros(len(actual), np.int32)
 
 
 def _fold_sizes(validation: Validation, passed: int, rows: int) -> Integers:
@@ -75,7 +81,7 @@ def _fold_sizes(validation: Validation, passed: int, rows: int) -> Integers:
     return np.array([max(0, min(int(after - before), rows - 1))])  # a class keeps a training row
 
 
-def _draws(batch: Batch, names: list[str], seed: int) -> Floats:
+def _hashes(batch: Batch, names: list[str], seed: int) -> Floats:
     """For each row a number in [0, 1), whatever the order of the columns."""
     total = np.zeros(len(batch), np.uint64) if names else batch.positions.astype(np.uint64)
     for name in names:

@@ -28,7 +28,7 @@ from fitserve.models.training.scoring import HeldOutRow, Scorer, baseline_warnin
 
 __all__ = ["HeldOutRow", "Trained", "train"]
 
-CALIBRATION_CELLS = 500_000
+CALIBRATION_CELLS = 200_000
 
 
 @dataclass(frozen=True)

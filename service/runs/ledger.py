@@ -150,6 +150,7 @@ def _record_success(run: Run, success: Success) -> None:
     run.warnings = run.warnings + [warning for warning in further if warning not in run.warnings]
     run.progress = _FINISHED.model_dump()
     run.metrics = success.metrics.model_dump(mode="json")
+    run.fit = success.card.fit.model_dump(mode="json")
     run.rows_used = success.rows_used
     run.fit_seconds = success.fit_seconds
     run.held_out = [row.model_dump(mode="json") for row in success.held_out]

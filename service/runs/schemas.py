@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Self
 
 from fitserve.models.core.errors import Notice
+from fitserve.models.core.family import FitSummary
 from fitserve.models.core.frozen import Frozen
 from fitserve.models.core.progress import Progress
 from fitserve.models.evaluation.metrics import Metrics
@@ -58,6 +59,8 @@ class RunView(Frozen):
     """What you should know about the data or the result."""
     metrics: Metrics | None
     """The model's scores, beside those of always guessing the mean or the commonest class."""
+    fit: FitSummary | None
+    """What the fit chose and reached."""
     progress: RunProgress | None
     """How far it has come."""
     rows_used: int | None

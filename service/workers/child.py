@@ -7,17 +7,16 @@ import signal
 import tempfile
 import threading
 import traceback
-from collections.abc import Generator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
 from fitserve.models.core.errors import FitserveError
 from fitserve.models.core.executor import LocalExecutor
-from fitserve.models.core.progress import Progress
+from fitserve.models.core.progress import finish
 from fitserve.models.core.table import Table
 from fitserve.models.training.planning import plan
-from fitserve.models.training.train import Trained, train
+from fitserve.models.training.train import train
 from fitserve.service.datasets import catalog
 from fitserve.service.datasets.tables import Dataset
 from fitserve.service.runs.reports import Success
@@ -77,7 +76,11 @@ def _exit_with_parent() -> None:
 
 def carry_out(job: Job, reporter: Reporter) -> Success:
     with _test_table(job) as test:
-        trained = _follow(train(job.request, job.table, LocalExecutor(job.threads), test), reporter)
+        training = train(job.request, job.table, LocalExecutor(job.threads), test)
+        try:
+            trained = finish(training, reporter.add)
+        finally:
+            reporter.flush()  # also after a failure, which the learning curve may explain
     return Success(
         weights=trained.model.to_bytes(),
         card=trained.model.card,
@@ -95,14 +98,3 @@ def _test_table(job: Job) -> AbstractContextManager[Table | None]:
     planned = plan(job.request, job.table)
     columns = [*planned.inputs, *planned.targets]
     return catalog.table_as(job.storage, job.limits, job.test_dataset, columns)
-
-
-def _follow(training: Generator[Progress, None, Trained], reporter: Reporter) -> Trained:
-    try:
-        while True:
-            reporter.add(next(training))
-    except StopIteration as end:
-        trained: Trained = end.value
-        return trained
-    finally:
-        reporter.flush()  # also after a failure, which the learning curve may explain
