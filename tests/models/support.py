@@ -1,0 +1,68 @@
+import numpy as np
+
+from fitserve.models.core.executor import LocalExecutor
+from fitserve.models.core.memory import MemoryTable
+from fitserve.models.core.progress import finish
+from fitserve.models.core.table import Categories
+from fitserve.models.training.options import TrainingOptions
+from fitserve.models.training.planning import plan
+from fitserve.models.training.prepared import Prepared, draw_sample
+from fitserve.models.training.train import train
+
+QUICK_BPNN = {"type": "bpnn", "layers": [{"units": 32}], "epochs": 30}
+QUICK_FNNRW = {"type": "fnnrw", "hidden_units": 100}
+QUICK = [QUICK_BPNN, QUICK_FNNRW]
+XOR_SPEC = {
+    "type": "bpnn",
+    "preset": "textbook",
+    "output_activation": "relu",
+    "layers": [{"units": 3, "activation": "tanh"}, {"units": 2, "activation": "sigmoid"}],
+    "learning_rate": 0.5,
+    "momentum": 0.1,
+}
+
+
+def table(part_rows=100_000, **columns):
+    def values(cells):
+        if any(isinstance(cell, str) for cell in cells[:100]):
+            return Categories.of(None if cell is None else str(cell) for cell in cells)
+        return np.array(cells, np.float64)
+
+    return MemoryTable({name: values(cells) for name, cells in columns.items()}, part_rows)
+
+
+def mixed(rows=600, seed=0):
+    """Columns of every kind, with a number `amount` and a class `kind` that follow from them."""
+    rng = np.random.default_rng(seed)
+    a, b = rng.normal(size=(2, rows))
+    colour = rng.choice(["red", "green", "blue"], rows)
+    amount = 100 + 20 * a - 10 * b**2 + 30 * (colour == "red") + rng.normal(0, 3, rows)
+    return {
+        "a": a,
+        "b": b,
+        "gappy": np.where(rng.random(rows) < 0.2, np.nan, rng.random(rows)),
+        "colour": colour,
+        "shop": rng.choice([f"s{n}" for n in range(30)], rows),
+        "amount": amount,
+        "kind": np.where(amount > 110, "high", "low"),
+    }
+
+
+FEATURES = ["a", "b", "gappy", "colour", "shop"]
+
+
+def planned(source, **options):
+    return plan(TrainingOptions(**options), source)
+
+
+def prepared(source, **options):
+    complete = planned(source, **options)
+    return Prepared.fit(complete, source, draw_sample(complete, source))
+
+
+def fit(source, test=None, watch=lambda _: None, workers=1, **options):
+    return finish(train(TrainingOptions(**options), source, LocalExecutor(workers), test), watch)
+
+
+def codes(result):
+    return [warning.code for warning in result.warnings]

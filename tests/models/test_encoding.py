@@ -1,0 +1,47 @@
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from fitserve.models.encoding.dates import date_parts
+from fitserve.models.encoding.targets import TargetScale
+from tests.models.support import QUICK, fit, table
+
+
+def test_date_parts():
+    saturday = datetime(2024, 3, 16, 6, tzinfo=UTC).timestamp()
+    parts = np.array(date_parts(np.array([saturday, saturday + 2 * 86_400, np.nan])))
+    *_, hour_sine, hour_cosine, weekend, days_into_month = parts
+    assert (hour_sine[0], hour_cosine[0]) == (1, 0)
+    assert weekend[:2].tolist() == [1, 0]
+    assert days_into_month[:2].tolist() == [15, 17]
+    assert np.isnan(parts[:, 2]).all()
+
+
+def test_predictions_stop_at_a_cap_but_not_at_the_end_of_a_trend():
+    trend = np.arange(1000.0) + 5
+    scale = TargetScale.fit(np.column_stack([trend, np.minimum(trend, 900)]), "standard")
+    high, low = scale.unscale(np.array([[9.0, 9.0], [-9.0, -9.0]]))
+    assert high[0] > 2000
+    assert high[1] == 900
+    assert low.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("spec", QUICK, ids=lambda spec: spec["type"])
+def test_a_gap_can_carry_the_signal(spec):
+    rng = np.random.default_rng(0)
+    absent = rng.random(500) < 0.3
+    source = table(
+        x=np.where(absent, np.nan, rng.random(500)), y=np.where(absent, "left", "stayed")
+    )
+    assert fit(source, target="y", spec=spec).metrics.validation.accuracy == 1
+
+
+@pytest.mark.parametrize("spec", QUICK, ids=lambda spec: spec["type"])
+def test_a_category_of_100_000_values_gives_a_small_model(spec):
+    rng = np.random.default_rng(0)
+    shop = np.concatenate([np.arange(100_000), rng.integers(0, 50, 100_000)])
+    source = table(shop=[f"s{n}" for n in shop], y=(shop < 25) + rng.normal(0, 0.1, len(shop)))
+    result = fit(source, target="y", spec=spec | ({"epochs": 1} if "epochs" in spec else {}))
+    assert result.metrics.validation.r2 > 0.9
+    assert len(result.model.to_bytes()) < 1_000_000
