@@ -1,6 +1,7 @@
-"""fitserve's core in this process, on one thread and timed in CPU seconds, like the peers."""
+"""fitserve's core, called in this process as the peers are."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,10 @@ from benchmarks.scores import Score
 from benchmarks.tables import Split
 from fitserve.models.core.executor import LocalExecutor
 from fitserve.models.core.memory import MemoryTable
-from fitserve.models.core.progress import finish
+from fitserve.models.core.progress import Progress, finish
 from fitserve.models.core.table import Categories, Values
 from fitserve.models.training.options import TrainingOptions
-from fitserve.models.training.train import train
+from fitserve.models.training.train import Trained, train
 
 
 def as_table(rows: pd.DataFrame) -> MemoryTable:
@@ -27,13 +28,23 @@ def as_table(rows: pd.DataFrame) -> MemoryTable:
     return MemoryTable(columns)
 
 
+def trained(
+    spec: dict[str, Any],
+    split: Split,
+    table: MemoryTable,
+    threads: int,
+    watch: Callable[[Progress], None] = lambda _: None,
+    **options: Any,
+) -> Trained:
+    request = TrainingOptions(target=split.target, task=split.task, spec=spec, **options)
+    return finish(train(request, table, LocalExecutor(threads)), watch)
+
+
 def fitserve(spec: dict[str, Any], split: Split, seed: int) -> Score:
-    """The time includes fitserve's own checks and metrics, but not the test rows."""
-    task = "classification" if split.classify else "regression"
-    options = TrainingOptions(target=split.target, task=task, spec=spec, seed=seed)
+    """On one thread. The CPU time includes its own checks and metrics, but not the test rows."""
     table = as_table(split.train)
     started = time.process_time()
-    model = finish(train(options, table, LocalExecutor(1))).model
+    model = trained(spec, split, table, 1, seed=seed).model
     seconds = time.process_time() - started
     predictions = model.predict(as_table(split.test).batch)
     error = split.error(np.array(model.answers(predictions)))

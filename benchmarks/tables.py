@@ -20,6 +20,10 @@ class Split:
     target: str
     classify: bool
 
+    @property
+    def task(self) -> str:
+        return "classification" if self.classify else "regression"
+
     def inputs(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows.drop(columns=self.target)
 
