@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: serve test test-packaging lint lock
+.PHONY: serve test test-packaging lint bench reproduce lock
 
 serve: .venv/runtime
 	$(BIN)/fitserve serve
@@ -17,6 +17,19 @@ lint: .venv/development
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# `make bench ONLY="fnnrw_fit bpnn_epoch"` runs some; `ONLY=accuracy` is the long one.
+bench: .venv-bench/peers
+	.venv-bench/bin/python -m benchmarks $(ONLY)
+
+reproduce: .venv-bench/peers
+	.venv-bench/bin/python -m benchmarks reproduce
+
+.venv-bench/peers: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet 'pip>=25.1'
+	.venv-bench/bin/pip install --quiet --requirement requirements.lock --group bench --editable .
+	touch $@
 
 .venv/runtime: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv

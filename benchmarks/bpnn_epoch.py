@@ -17,7 +17,7 @@ from benchmarks.report import print_table
 from benchmarks.tables import TABLES, Split
 
 EPOCHS = 5
-REPEATS = 5
+REPEATS = 3
 RATE = 0.001
 
 
@@ -88,10 +88,17 @@ def with_pytorch(split: Split, case: Case, threads: int) -> float:
     return (ends[-1] - ends[0]) / EPOCHS
 
 
+def at_the_limit(split: Split, case: Case, threads: int) -> float:
+    """Three products a layer: forward, back, and for the gradient."""
+    weights = sum(a * b for a, b in pairwise((16, *case.widths, 26)))
+    return 6 * weights * case.rows / operations_a_second(threads)
+
+
 CONTESTANTS: list[Callable[[Split, Case, int], float]] = [
     with_fitserve,
     with_scikit_learn,
     with_pytorch,
+    at_the_limit,
 ]
 
 
@@ -99,16 +106,15 @@ def rows() -> Iterator[list[object]]:
     letter = TABLES["letter"].split()
     for case in CASES:
         split = replace(letter, train=letter.train[: case.rows])
-        weights = sum(a * b for a, b in pairwise((16, *case.widths, 26)))
         for threads in sorted({1, CORES}):
             times = [[c(split, case, threads) for c in CONTESTANTS] for _ in range(REPEATS)]
-            own, *peers = np.median(times, axis=0).tolist()
+            own, *peers, limit = np.median(times, axis=0).tolist()
             yield [
                 f"{'-'.join(map(str, case.widths))}, batch {case.batch_size}, {case.rows:,} rows",
                 threads,
                 1000 * own,
                 *(f"{1000 * peer:.0f} ({peer / own:.1f}x)" for peer in peers),
-                f"{6 * weights * case.rows / operations_a_second(threads) / own:.0%}",
+                f"{limit / own:.0%}",
             ]
 
 

@@ -46,7 +46,7 @@ def with_ridge(x: np.ndarray, t: np.ndarray, slopes: np.ndarray, biases: np.ndar
     return lambda rows: ridge.predict(expit(rows @ slopes + biases))
 
 
-def compare(name: str, units: int, rate: float) -> list[object]:
+def compare(name: str, units: int) -> list[object]:
     split = TABLES[name].split()
     table, test = as_table(split.train), as_table(split.test).batch
 
@@ -66,7 +66,9 @@ def compare(name: str, units: int, rate: float) -> list[object]:
     weights = 2 * layer.weights[:units].astype(float).T
     errors = {"ours": split.error(np.array(model.answers(model.predict(test))))}
     seconds: dict[object, list[float]] = {k: [] for k in (*VARIANTS, with_hpelm, with_ridge)}
+    rates = []
     for _ in range(REPEATS):
+        rates.append(operations_a_second(CORES))  # each turn, since a shared machine drifts
         for variant in VARIANTS:
             time.sleep(SETTLE)
             seconds[variant].append(ours(variant).fit_seconds)
@@ -82,7 +84,7 @@ def compare(name: str, units: int, rate: float) -> list[object]:
         own,
         f"{elm:.2f} ({elm / own:.1f}x)",
         f"{ridge:.2f} ({ridge / own:.1f}x)",
-        f"{len(x) * units**2 / rate / own:.0%}",
+        f"{len(x) * units**2 / np.median(rates) / own:.0%}",
         f"{auto:.2f} ({auto / own:.2f}x; {len(x) / units:.0f} rows a unit)",
         data,
         " / ".join(f"{error:.3g}" for error in errors.values()),
@@ -90,9 +92,8 @@ def compare(name: str, units: int, rate: float) -> list[object]:
 
 
 if __name__ == "__main__":
-    limit = operations_a_second(CORES)
     print_table(
-        f"FNNRW fit, seconds, {CORES} cores, limit {limit / 1e9:.0f} GFLOP/s",
+        f"FNNRW fit, seconds, {CORES} cores",
         [
             "",
             "fitserve",
@@ -103,5 +104,5 @@ if __name__ == "__main__":
             "`init: data`",
             "Test errors, %",
         ],
-        (compare(name, units, limit) for name, units in CASES.items()),
+        (compare(name, units) for name, units in CASES.items()),
     )

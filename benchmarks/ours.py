@@ -10,11 +10,11 @@ import pandas as pd
 from benchmarks.scores import Score
 from benchmarks.tables import Split
 from fitserve.models.core.executor import LocalExecutor
-from fitserve.models.core.memory import MemoryTable
 from fitserve.models.core.progress import Progress, finish
 from fitserve.models.core.table import Categories, Values
 from fitserve.models.training.options import TrainingOptions
 from fitserve.models.training.train import Trained, train
+from tests.models.memory import MemoryTable
 
 
 def as_table(rows: pd.DataFrame) -> MemoryTable:

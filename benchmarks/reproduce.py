@@ -14,7 +14,8 @@ from tests.calls import answer, upload
 
 DOCS = Path(__file__).parents[1] / "docs"
 SUBSETS = {"letter": 10, "satellite": 15, "shuttle": 15, "bank": 15}
-UNITS = (25, 50, 100, 200)
+UNITS = (50, 100, 200, 500)
+ROW_STUDY_UNITS = 100
 ROW_SHARES = (0.1, 0.3, 1.0)
 SEEDS = range(5)
 PAPER = {"r": 0.1, "s": 3, "sigma": 0.05, "learning_rate": 0.001, "tolerance": 0.001}
@@ -37,12 +38,11 @@ class Experiment:
         shuffled = split.train.sample(frac=1, random_state=0)
         self.row_counts = [round(share * len(shuffled)) for share in ROW_SHARES]
         sets = [upload(client, shuffled[:rows].to_csv(index=False)) for rows in self.row_counts]
-        self.history: list[dict[str, float]] = []
+        self.history: list[dict[str, float]] = []  # of the last improved run, the largest
+        fewer = self._grid(list(METHODS)[:2], [(dataset, ROW_STUDY_UNITS) for dataset in sets[:-1]])
         self.by_units = self._grid(list(METHODS), [(sets[-1], units) for units in UNITS])
-        curve = self.history
-        fewer = self._grid(list(METHODS)[:2], [(dataset, UNITS[-1]) for dataset in sets[:-1]])
-        self.by_rows = np.concatenate([fewer, self.by_units[:2, -1:]], axis=1)
-        self.history = curve
+        all_rows = self.by_units[:2, [UNITS.index(ROW_STUDY_UNITS)]]
+        self.by_rows = np.concatenate([fewer, all_rows], axis=1)
 
     def _grid(self, methods: list[str], points: list[tuple[str, int]]) -> np.ndarray:
         return 100 * np.array(
@@ -56,9 +56,17 @@ class Experiment:
         request = {"dataset": dataset, "test_dataset": self._test, "target": self._target}
         ended = run(self._client, **request, spec=spec, seed=seed, validation="none")
         if method == "improved":
-            url = f"/v1/runs/{ended['id']}/history"
-            self.history = answer(self._client.get(url, params={"limit": 1000}))["items"]
+            self.history = self._history(ended["id"])
         return [ended["metrics"][rows]["accuracy"] for rows in ("train", "test")]
+
+    def _history(self, run_id: str) -> list[dict[str, float]]:
+        points, query = [], {"limit": 1000}
+        while True:
+            page = answer(self._client.get(f"/v1/runs/{run_id}/history", params=query))
+            points += page["items"]
+            if page["next"] is None:
+                return points
+            query["cursor"] = page["next"]
 
 
 def draw(experiments: list[Experiment]) -> None:

@@ -13,8 +13,8 @@ Tensors = Mapping[str, Floats]
 Backward = Callable[[Floats, Tensors], None]  # (gradient by the features, gradients to write)
 
 WAVES = 16
-WAVE_SPREAD = 1.0
-BINS = 24
+WAVE_SPREAD = 1.5
+BINS = 32
 NUMBER_FEATURES = 3
 CATEGORY_FEATURES = 8
 

@@ -7,15 +7,13 @@ import numpy as np
 
 from fitserve.models.bpnn.fitting import fit
 from fitserve.models.bpnn.network import BpnnNetwork, Structure, Wiring
-from fitserve.models.bpnn.recipe import Recipe, recipe_for
+from fitserve.models.bpnn.recipe import FOLDS_BELOW, Recipe, recipe_for
 from fitserve.models.bpnn.spec import BpnnSpec
 from fitserve.models.core.arrays import Floats
 from fitserve.models.core.examples import Layout
 from fitserve.models.core.family import Cost, Fit, Job, Preparation
 from fitserve.models.core.presets import filled_in
 from fitserve.models.core.progress import Progress
-
-FOLDS_BELOW = {"default": 2_000, "best": 100_000, "textbook": None}
 
 
 class Bpnn:
@@ -35,7 +33,7 @@ class Bpnn:
             else "standard",
             most_levels=256 if spec.embedding == "none" else 10_000,
             dtype=spec.dtype,
-            folds_below=FOLDS_BELOW[spec.preset],
+            folds_below=FOLDS_BELOW.get(spec.preset),
         )
 
     def cost(self, spec: BpnnSpec, layout: Layout, rows: int, fold_count: int) -> Cost:

@@ -82,7 +82,7 @@ def fit(wiring: Wiring, recipe: Recipe, job: Job) -> Generator[Progress, None, F
     members = [_Member(wiring, recipe, job, fold, i, threads) for i, (fold, _) in enumerate(places)]
     spread = job.executor.map if len(members) > 1 and useful else map
     kept = [member.report() for member in members]
-    first_loss, best_loss, best_epoch, warnings = _losses(kept)[0], math.inf, 0.0, []
+    (first_loss, guess_loss), best_loss, best_epoch, warnings = _losses(kept), math.inf, 0.0, []
     rng = np.random.default_rng(job.seed)
     with nullcontext(job.rows) if recipe.textbook else piles(job, rng) as source:
         clock, turns = _Clock(job.deadline), recipe.epochs * source.part_count
@@ -107,6 +107,9 @@ def fit(wiring: Wiring, recipe: Recipe, job: Job) -> Generator[Progress, None, F
                 break
             if recipe.patience and epoch - best_epoch >= recipe.patience:
                 break
+        else:
+            if (validation_loss or 0) <= _tolerable(best_loss, guess_loss or 0, len(members)):
+                kept, best_epoch = reports, epoch
     _check(_losses(kept)[0], DIVERGED * first_loss, best_epoch, recipe)
     networks, each = [report.network for report in kept], recipe.ensemble
     by_fold = [networks[fold * each : (fold + 1) * each] for fold in range(job.fold_count)]
@@ -120,6 +123,14 @@ def _losses(reports: Sequence[_Report]) -> tuple[float, float | None]:
     if not math.isfinite(sum(held_out)):
         return math.nan, None
     return train, sum(held_out) / len(held_out) if held_out else None
+
+
+def _tolerable(best_loss: float, guess_loss: float, members: int) -> float:
+    """The held-out loss up to which the schedule's last weights beat its best epoch's.
+
+    The best epoch is partly luck, and a mean of networks cancels much of what each one overfits.
+    """
+    return best_loss + min((0.4 if members > 1 else 0.02) * best_loss, (guess_loss - best_loss) / 2)
 
 
 def _check(loss: float, most: float, epoch: float, recipe: Recipe) -> None:

@@ -32,7 +32,7 @@ class Learner:
     ) -> None:
         """`sample` is of its training rows."""
         self._wiring, self._recipe, self._rng = wiring, recipe, rng
-        initial = initial_tensors(wiring, recipe.textbook, sample.inputs.numbers, rng)
+        initial = initial_tensors(wiring, recipe, sample, rng)
         self.weights = aligned((wiring.weight_count,), recipe.dtype)
         learned = views(self.weights, wiring.shapes())
         for name, tensor in learned.items():

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from fitserve.models.bpnn.network import Wiring
+from fitserve.models.bpnn.recipe import Recipe
 from fitserve.models.core.arrays import Floats
-
-INIT_GAIN = 1.0
-BIAS_SPREAD = 0.0
+from fitserve.models.core.examples import Examples
+from fitserve.models.encoding.matrix import mean_targets
 
 
 def views(flat: Floats, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Floats]:
@@ -18,18 +18,22 @@ def views(flat: Floats, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Floa
 
 
 def initial_tensors(
-    wiring: Wiring, textbook: bool, numbers: Floats, rng: np.random.Generator
+    wiring: Wiring, recipe: Recipe, sample: Examples, rng: np.random.Generator
 ) -> dict[str, Floats]:
     tensors: dict[str, Floats] = {}
     for embedding in wiring.embeddings:
-        tensors |= embedding.initial(numbers, rng)
+        tensors |= embedding.initial(sample.inputs.numbers, rng)
     shapes = wiring.shapes()
     for index in range(len(wiring.layers)):
         shape = shapes[f"layer{index}"]
         weights = rng.uniform(-1, 1, shape)
-        if not textbook:
-            # The output layer starts at zero, so training starts from a sound guess.
+        if not recipe.textbook:
+            # The output layer starts at zero, so training starts from the best constant guess.
             is_output = index == len(wiring.layers) - 1
-            weights *= 0 if is_output else INIT_GAIN * math.sqrt(3 / shape[1])
+            weights *= 0 if is_output else math.sqrt(3 / shape[1])
         tensors[f"layer{index}"] = weights
+    if recipe.output_activation == "softmax" and not recipe.textbook:
+        shares = mean_targets(sample, len(weights))[:, 0]
+        log_odds = np.log(shares + recipe.label_smoothing * (1 / len(shares) - shares))
+        weights[:, -1] = log_odds - log_odds.mean()
     return tensors

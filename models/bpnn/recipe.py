@@ -17,6 +17,10 @@ from fitserve.models.core.examples import Layout
 from fitserve.models.core.family import Precision, Scaling
 from fitserve.models.core.presets import overridden
 
+# By default a table with fewer rows gets folds, and the mean of their networks is published.
+FOLDS_BELOW = {"default": 6_000, "best": 100_000}
+_BATCH_SIZES = ((16, 100), (32, 400), (64, 2_000), (128, 6_000), (256, 300_000), (512, math.inf))
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -88,27 +92,39 @@ def _textbook(spec: BpnnSpec, layout: Layout) -> Recipe:
 def _tuned(spec: BpnnSpec, layout: Layout, rows: int) -> Recipe:
     """After RealMLP (Holzmüller et al. 2024), tuned for a small share of its time."""
     cost, output = _cost_and_output(spec, "cross_entropy" if layout.classify else "sse", "identity")
-    batch_size = min(256, max(16, 2 ** int(math.log2(max(rows / 8, 1)))))
-    epochs = spec.epochs or max(2, min(200, round(2500 * batch_size / rows)))
+    best, sgd = spec.preset == "best", spec.optimizer == "sgd"
+    if rows < FOLDS_BELOW["default"]:  # the time goes into five smaller networks
+        units, rows_seen, members = 96, 4_000 * math.sqrt(rows), 4
+    else:
+        units, rows_seen = 160, min(60 * rows, 800_000 + 2.5 * rows)
+        members = 1 if rows < FOLDS_BELOW["best"] else 5
+    epochs = spec.epochs or min(round(rows_seen / rows), 200)
+    batch_size = next(size for size, below in _BATCH_SIZES if rows < below)
+    layers = (
+        spec.layers or (Layer(units=units, activation="silu" if layout.classify else "relu"),) * 3
+    )
+    # Adam moves every weight alike, so a unit with more inputs needs a lower rate.
+    crowding = max(1, layout.width / 128, *(layer.units / 256 for layer in layers))
     return Recipe(
-        layers=(Layer(units=192 if rows > 2000 else 96),) * 3,
+        layers=layers,
         output_activation=output,
         cost=cost,
-        optimizer="adamw",
-        learning_rate=0.03 if spec.optimizer == "sgd" else 0.01,
+        optimizer="sgd" if sgd else "adamw",
+        learning_rate=0.03 if sgd else float(f"{0.018 / crowding:.2g}"),
         momentum=0.9,
         schedule="linear",
         epochs=epochs,
         batch_size=batch_size,
-        weight_decay=0.001 if spec.optimizer == "sgd" else 0.1,
+        # Strong decay does the work of dropout at no cost. More rows need less of it.
+        weight_decay=0.001 if sgd else float(f"{0.22 * min(1, math.sqrt(40_000 / rows)):.2g}"),
         dropout=0.0,
         patience=epochs,
         scaling="robust",
-        embedding="periodic" if layout.numbers <= 100 else "none",
-        ensemble=1,
+        embedding="piecewise" if layout.numbers <= 128 else "none",
+        ensemble=members if best else 1,
         dtype="float32",
         textbook=False,
-        label_smoothing=0.05 if cost == "cross_entropy" else 0.0,
+        label_smoothing=0.1 if cost == "cross_entropy" else 0.0,
     )
 
 

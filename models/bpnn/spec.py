@@ -55,6 +55,7 @@ class BpnnSpec(Frozen):
     """The share of hidden units that are switched off for each training row."""
     patience: int | None = Field(None, ge=0, le=1_000_000)
     """Stop after this many epochs without gain on held-out rows, and keep the best weights.
+    If every epoch runs, the last weights are kept unless they are clearly worse.
     0 runs every epoch and keeps the last."""
     scaling: Scaling | None = None
     """How numbers are scaled. `robust` uses the median and quartiles and softly clips outliers;

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from fitserve.models.core.arrays import Integers
+from fitserve.models.core.errors import InvalidInputError
 from fitserve.models.core.schema import Column, Label
 from fitserve.models.core.table import Batch, Categories
 
@@ -49,6 +50,10 @@ def count_labels(
             by_text.setdefault(label_text(label), label)
             counts[label_text(label)] += count
     present = sorted((by_text[text] for text in +counts), key=lambda v: (isinstance(v, str), v))
+    if len(set(present)) < len(present):  # in Python, True == 1
+        raise InvalidInputError(
+            "mixed_labels", "`label_map` leaves both booleans and numbers as labels. Use one kind."
+        )
     return {label: counts[label_text(label)] for label in present}
 
 

@@ -33,6 +33,14 @@ def write_targets(examples: Examples, out: Floats) -> None:
         out[...] = examples.targets.T
 
 
+def mean_targets(sample: Examples, outputs: int) -> Floats:
+    """(outputs, 1)"""
+    shares = sample.weights / sample.weights.sum()
+    if sample.targets.ndim == 1:
+        return np.bincount(sample.targets.astype(np.intp), shares, outputs)[:, None].astype(float)
+    return np.asarray(shares @ sample.targets)[:, None]
+
+
 def quantile_bins(numbers: Floats, bins: int) -> Floats:
     """(2, numbers, bins, 1): each bin's start and its slope, which is 0 where the bin is empty."""
     edges = np.array([_edges(column, bins) for column in numbers.T])

@@ -7,7 +7,7 @@ import numpy as np
 
 from fitserve.models.core.arrays import Floats
 
-# A target this many central ranges (1% to 99%) outside that range would swamp all other rows.
+# A stray target, this many times the others' range beyond them, would swamp all other rows.
 FENCE = 20
 UNBOUNDED = float(np.finfo(np.float64).max)
 
@@ -26,16 +26,18 @@ class TargetScale:
         unbounded = np.outer([-UNBOUNDED, UNBOUNDED], ones)
         if scaling == "none":
             return cls(0 * ones, ones, unbounded, unbounded)
-        low = np.quantile(targets, 0.01, axis=0, method="higher")
-        high = np.quantile(targets, 0.99, axis=0, method="lower")
-        margin = FENCE * (high - low)
-        fences = np.where(margin > 0, [low - margin, high + margin], unbounded)
+        fences = np.array([*map(_fences, targets.T)]).T
         kept = targets.clip(*fences)
         if scaling == "minmax":
             centre, spread = kept.min(axis=0), np.ptp(kept, axis=0)
         else:
             centre, spread = kept.mean(axis=0), kept.std(axis=0)
-        return cls(centre, np.where(spread > 0, spread, 1), fences, _natural_bounds(targets))
+        return cls(
+            centre,
+            np.where(spread > 0, spread, 1),
+            fences,
+            np.array([*map(_natural_bounds, targets.T)]).T,
+        )
 
     def outliers(self, targets: Floats) -> Floats:
         return np.extract(targets != targets.clip(*self.fences), targets)
@@ -49,12 +51,22 @@ class TargetScale:
         return np.asarray(values.clip(*self.bounds))
 
 
-def _natural_bounds(targets: Floats) -> Floats:
+def _fences(target: Floats) -> tuple[float, float]:
+    """Far out; but where a stray lies beyond that, at the last ordinary value."""
+    strays = min(len(target) // 20, 3 + len(target) // 20_000)  # more would be a pattern
+    ordered = np.sort(target)
+    margin = FENCE * (ordered[-1 - strays] - ordered[strays]) or UNBOUNDED
+    low, high = ordered[strays] - margin, ordered[-1 - strays] + margin
+    ordinary = ordered[(low <= ordered) & (ordered <= high)]
+    return ordinary[0] if ordered[0] < low else low, ordinary[-1] if ordered[-1] > high else high
+
+
+def _natural_bounds(target: Floats) -> tuple[float, float]:
     """A floor or cap that rows pile up on, and zero under a target that is never negative.
 
     Any other end of the training range is only as far as the target has gone so far.
     """
-    ends = np.array([targets.min(axis=0), targets.max(axis=0)])
-    piled = (targets == ends[:, None]).sum(axis=1) >= max(10, 0.02 * len(targets))
-    floor = np.where(ends[0] >= 0, 0, -UNBOUNDED)
-    return np.where(piled, ends, [floor, np.full_like(floor, UNBOUNDED)])
+    values, counts = np.unique(target, return_counts=True)
+    piled = (counts >= max(10, 0.02 * len(target))) & (counts > 10 * np.median(counts))
+    floor = 0.0 if values[0] >= 0 else -UNBOUNDED
+    return values[0] if piled[0] else floor, values[-1] if piled[-1] else UNBOUNDED

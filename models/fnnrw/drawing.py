@@ -68,7 +68,7 @@ class _Drawing:
     def ramps(self, most: int) -> Floats:
         """Units that rise over one quantile bin of one number, so outputs can follow any curve."""
         numbers = self.layout.numbers
-        count = min(most // max(numbers, 1), len(self.rows) // 40, 48)
+        count = min(most // numbers if numbers else 0, len(self.rows) // 40, 48)
         if count < 2:
             return np.empty((0, self.layout.width + 1))
         starts, slopes = quantile_bins(self.points[:, :numbers], count)[..., 0]

@@ -9,6 +9,7 @@ from fitserve.models.core.blas import blas_threads
 from fitserve.models.core.errors import Notice
 from fitserve.models.core.family import Fit, FitSummary, Job
 from fitserve.models.core.progress import Progress, within
+from fitserve.models.encoding.matrix import mean_targets
 from fitserve.models.fnnrw.direct import solve_directly
 from fitserve.models.fnnrw.drawing import draw_layer
 from fitserve.models.fnnrw.iterative import solve_iteratively
@@ -17,7 +18,6 @@ from fitserve.models.fnnrw.problem import Problem
 from fitserve.models.fnnrw.recipe import Recipe
 from fitserve.models.fnnrw.solution import PrecisionError, Solution
 from fitserve.models.fnnrw.subsets import Subset
-from fitserve.models.fnnrw.sums import mean_targets
 
 
 def fit(recipe: Recipe, job: Job) -> Generator[Progress, None, Fit]:

@@ -100,7 +100,8 @@ def solve_iteratively(
 
     weights = np.zeros_like(system.moments)
     if recipe.random_start:
-        weights = rng.uniform(-1, 1, weights.shape) / np.sqrt(problem.layer.ridge_scale)
+        # Small, because the paper's rule stops while about half of the start is still there.
+        weights = rng.uniform(-1, 1, weights.shape) / len(weights)
     eta = recipe.learning_rate
     steps = (
         _conjugate_steps(system, weights) if eta == "auto" else _fixed_steps(system, weights, eta)

@@ -11,11 +11,12 @@ import numpy as np
 
 from fitserve.models.core.arrays import Floats
 from fitserve.models.core.examples import Examples, InMemory
+from fitserve.models.encoding.matrix import mean_targets
 from fitserve.models.fnnrw.network import HiddenLayer
 from fitserve.models.fnnrw.ridge import choose_ridge
 from fitserve.models.fnnrw.solution import FLOOR_MARGIN, Factor
 from fitserve.models.fnnrw.subsets import Subset
-from fitserve.models.fnnrw.sums import mean_targets, rounding_floor, sum_up
+from fitserve.models.fnnrw.sums import rounding_floor, sum_up
 
 GRADIENT_ROWS = 1_000
 TRUST = 0.8  # the power of the gradient's size that draws follow: a pilot is only rough

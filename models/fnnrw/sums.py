@@ -9,7 +9,6 @@ from itertools import combinations, combinations_with_replacement, pairwise
 import numpy as np
 
 from fitserve.models.core.arrays import Floats, aligned
-from fitserve.models.core.examples import Examples
 from fitserve.models.encoding.matrix import write_targets
 from fitserve.models.fnnrw.network import HiddenLayer
 from fitserve.models.fnnrw.subsets import Subset
@@ -67,14 +66,6 @@ def _probe(width: int) -> Floats:
     return np.random.default_rng(0).choice([-1.0, 1.0], width)
 
 
-def mean_targets(sample: Examples, outputs: int) -> Floats:
-    """(outputs, 1)"""
-    shares = sample.weights / sample.weights.sum()
-    if sample.targets.ndim == 1:
-        return np.bincount(sample.targets.astype(np.intp), shares, outputs)[:, None].astype(float)
-    return np.asarray(shares @ sample.targets)[:, None]
-
-
 def sum_up(layer: HiddenLayer, output_centres: Floats, deadline: float, subset: Subset) -> Sums:
     """A block at a time in the layer's precision, added up in float64."""
     width, dtype = layer.width, layer.weights.dtype
@@ -84,13 +75,13 @@ def sum_up(layer: HiddenLayer, output_centres: Floats, deadline: float, subset: 
     edges = np.linspace(0, height, 1 + math.ceil(height / PANEL_UNITS)).astype(int)
     panels = [slice(*ends) for ends in pairwise(edges)]
     for block in _blocks(layer, output_centres, subset):
+        if sums.rows and time.time() > deadline:
+            sums.complete = False
+            break
         np.matmul(probe, block[:width], block[-1])
         for down, across in combinations_with_replacement(panels, 2):
             sums.products[across, down] += block[across] @ block[down].T
         sums.rows += block.shape[1]
-        if time.time() > deadline:
-            sums.complete = False
-            break
     for down, across in combinations(panels, 2):
         sums.products[down, across] = sums.products[across, down].T
     return sums

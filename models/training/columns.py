@@ -7,7 +7,7 @@ from fitserve.models.core.schema import Column, Schema
 from fitserve.models.training.options import TrainingOptions
 
 # id, customer_id, "Order No.", customerID, PassengerId
-_NAMED_LIKE_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|key|index|no|nr)\.?$)|[a-z](ID|Id)$")
+_NAMED_LIKE_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|key|index|number|no|nr)\.?$)|[a-z](ID|Id)$")
 _ROWS_TO_JUDGE = 20  # among fewer, any column may happen to be all different
 
 _REASONS = {
@@ -68,7 +68,9 @@ def _flaw(column: Column, row_count: int) -> str | None:
             return "free_text_column"
         return "identifier_column" if variety > 0.7 else None
     if column.type == "number" and column.whole and variety > 0.97:
-        counts_rows = column.minimum in (0, 1) and column.maximum in (present - 1, present)
+        first, last = column.minimum or 0, column.maximum or 0
+        # Ages and years may also run without a gap, but from neither so low nor so high.
+        counts_rows = abs(last - first + 1 - present) <= 1 and (first in (0, 1) or first >= 10_000)
         if counts_rows or _NAMED_LIKE_IDENTIFIER.search(column.name):
             return "identifier_column"
     return None

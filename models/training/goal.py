@@ -1,9 +1,8 @@
 """What a run predicts: its task, its classes, and how much each row counts."""
 
-import json
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from difflib import get_close_matches
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -18,6 +17,8 @@ from fitserve.models.training.options import TrainingOptions
 MOST_CLASSES = 1_000
 MOST_WHOLE_NUMBER_CLASSES = 20
 RARE_CLASS_ROWS = 5
+LARGEST_TARGET = 1e100  # its square must fit in a float
+LARGEST_WEIGHT = 1e20
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,10 @@ class Goal:
         _check_weights(options, table.schema, targets)
         names = [column.name for column in targets]
         if not _classifies(options, targets):
-            rows = sum(
-                int((~np.isnan([batch.numbers(name) for name in names]).any(axis=0)).sum())
-                for batch in _weighted(options, table, names)
-            )
-            return cls(options, targets, None, rows)
+            check_sizes(targets)
+            uncounted = cls(options, targets, None, 0)
+            rows = sum(uncounted.has_target(b).sum() for b in _weighted(options, table, names))
+            return replace(uncounted, row_count=int(rows))
         counts = count_labels(targets[0], _weighted(options, table, names), options.label_map)
         _check_classes(targets[0], counts)
         return cls(options, targets, counts, sum(counts.values()))
@@ -63,9 +63,7 @@ class Goal:
 
     def usable(self, batch: Batch) -> Batch:
         """The rows that can be learned from."""
-        kept = self.has_target(batch)
-        if self.options.weight_column is not None:
-            kept &= batch.numbers(self.options.weight_column) > 0
+        kept = self.has_target(batch) & _has_weight(self.options, batch)
         return batch if kept.all() else batch[kept]
 
     def weights(self, batch: Batch, actual: np.ndarray) -> Floats:
@@ -107,6 +105,13 @@ class Goal:
                 message=f"{target} has only {len(counts)} different whole numbers, so they are "
                 'treated as classes. Set "task": "regression" to predict a quantity.',
             )
+        words = [k for k in counts if isinstance(k, str) and not re.fullmatch(r"[-+\d.,]+", k)]
+        if self.targets[0].type == "category" and 0 < len(words) < len(counts) / 5:
+            yield Notice(
+                code="numbers_as_classes",
+                message=f"{target} is classified because it holds {listed(words)} among its "
+                "numbers. To predict a quantity, reread the dataset with those as `missing`.",
+            )
         if rare := [label for label, rows in counts.items() if rows < RARE_CLASS_ROWS]:
             yield Notice(
                 code="rare_classes",
@@ -114,54 +119,26 @@ class Goal:
                 f"or score well: {listed(rare)}. `label_map` can merge them into others.",
             )
 
-    def check_test(self, test: Table) -> list[Notice]:
-        """Refuses test rows that mostly cannot be scored, and reports any that cannot."""
-        scored = sum(int(self.has_target(batch).sum()) for batch in batches(test, self.names))
-        unknown: dict[str, int] = {}
-        known = [label_text(label) for label in self.classes or ()]
-        if self.classes is not None:
-            counts = count_labels(
-                self.targets[0], batches(test, self.names), self.options.label_map
-            )
-            unknown = {label_text(k): n for k, n in counts.items() if label_text(k) not in known}
-        unknown_rows = sum(unknown.values())
-        problem = (
-            f"{unknown_rows:,} rows of the test dataset have labels that training does not have: "
-            f"{listed(unknown)}. {_suggest_renames(unknown, known)}"
-        )
-        if unknown_rows > scored:
-            raise InvalidInputError("unknown_labels", problem)
-        if not scored:
-            raise InvalidInputError(
-                "no_target_values", f"The test dataset has no value in {listed(self.names)}."
-            )
-        notices = []
-        if unknown:
-            notices.append(
-                Notice(code="unknown_labels", message=f"{problem} They were not scored.")
-            )
-        if blank := test.schema.row_count - scored - unknown_rows:
-            message = f"{blank:,} rows of the test dataset have no target and were not scored."
-            notices.append(Notice(code="test_rows_without_target", message=message))
-        return notices
 
-
-def _suggest_renames(unknown: Iterable[str], known: list[str]) -> str:
-    by_folded = {text.casefold(): text for text in known}
-    renames = {
-        text: by_folded[close[0]]
-        for text in list(unknown)[:20]
-        if (close := get_close_matches(text.casefold(), by_folded, n=1))
-    }
-    if not renames:
-        return f"Training has {listed(known)}; `label_map` can rename labels."
-    return f'If they mean the same, add "label_map": {json.dumps(renames, ensure_ascii=False)}.'
+def _has_weight(options: TrainingOptions, batch: Batch) -> Mask:
+    weight = options.weight_column
+    return np.ones(len(batch), bool) if weight is None else batch.numbers(weight) > 0
 
 
 def _weighted(options: TrainingOptions, table: Table, names: list[str]) -> Iterator[Batch]:
-    if (weight := options.weight_column) is None:
-        return batches(table, names)
-    return (batch[batch.numbers(weight) > 0] for batch in batches(table, [*names, weight]))
+    names = [*names, options.weight_column] if options.weight_column else names
+    return (batch[_has_weight(options, batch)] for batch in batches(table, names))
+
+
+def check_sizes(targets: list[Column]) -> None:
+    for column in targets:
+        extreme = max(column.minimum or 0, column.maximum or 0, key=abs)
+        if abs(extreme) > LARGEST_TARGET:
+            raise InvalidInputError(
+                "target_too_large",
+                f"The target {listed([column.name])} holds {extreme!r}, which is too large to "
+                "learn or score. If it marks a missing value, reread the dataset with `missing`.",
+            )
 
 
 def _target_columns(options: TrainingOptions, schema: Schema) -> list[Column]:
@@ -230,11 +207,12 @@ def _check_weights(options: TrainingOptions, schema: Schema, targets: list[Colum
         f"is a {column.type} column": column.type != "number",
         f"has {column.missing:,} missing values": column.missing > 0,
         f"goes down to {column.minimum}": (column.minimum or 0) < 0,
+        f"goes up to {column.maximum}": (column.maximum or 0) > LARGEST_WEIGHT,
         "is all zeros": column.maximum == 0,
     }
     if flaw := next((text for text, found in flaws.items() if found), None):
         raise InvalidInputError(
             "bad_weights",
             f"The `weight_column` {listed([column.name])} {flaw}. "
-            "It needs a number, zero or more, in every row.",
+            f"It needs a number from 0 to {LARGEST_WEIGHT:g} in every row.",
         )

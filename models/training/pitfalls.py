@@ -24,7 +24,8 @@ def pitfalls(prepared: Prepared, sample: Batch) -> Iterator[Notice]:
         yield Notice(
             code="target_outliers",
             message=f"Some values of {listed(goal.names)} lie so far from the rest that they were "
-            f"pulled in for training: {listed(outliers.tolist())}. Check them for mistakes.",
+            f"pulled in for training: {listed(outliers.tolist())}. Correct them if they are "
+            "mistakes; if they are real, predict the logarithm of the target instead.",
         )
     if len(sample) < FEWEST_ROWS:
         return

@@ -38,9 +38,6 @@ class Plan:
         names = [column.name for column in (*self.inputs, *self.targets)]
         return names if weight is None else [*names, weight]
 
-    def check_test(self, test: Table) -> list[Notice]:
-        return self.goal.check_test(test)
-
 
 def plan(options: TrainingOptions, table: Table) -> Plan:
     """Reads only the target and weight columns."""

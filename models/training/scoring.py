@@ -114,10 +114,9 @@ def baseline_warnings(plan: Plan, metrics: Metrics) -> Iterator[Notice]:
         tilted = plan.options.class_weight or plan.options.threshold not in (None, 0.5)
         name = "balanced_accuracy" if tilted else "accuracy"
         chance = getattr(baseline, name)
-        better = getattr(scores, name) > chance + 1.64 * np.sqrt(
-            chance * (1 - chance) / scores.row_count
-        )
-        if not tilted and (scores.roc_auc or 0) > 0.65:
+        luck = 1.64 * np.sqrt(chance * (1 - chance) / scores.row_count) if metrics.validation else 0
+        better = getattr(scores, name) > chance + luck
+        if not tilted and scores.recall is not None and (scores.roc_auc or 0) > 0.65:
             remedy = "It does rank rows (see roc_auc): try `class_weight` or a `threshold`."
     if not better:
         yield Notice(

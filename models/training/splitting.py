@@ -27,7 +27,7 @@ class Split:
     seed: int
     names: list[str]  # the columns that are hashed; none means the row's position
     frequent: Floats  # the hashes of rows that are split by position
-    edges: Floats  # (classes, folds): a draw falls in the first fold whose edge is above it
+    edges: Floats  # (strata, folds): a draw falls in the first fold whose edge is above it
 
     @classmethod
     def fit(cls, plan: Plan, sample: Batch) -> Self:
@@ -36,18 +36,14 @@ class Split:
         split = cls(seed, [], np.empty(0), np.empty((1, 0)))
         if not isinstance(validation, Validation):
             return split
-        inputs = [column.name for column in plan.inputs]
-        names = inputs + plan.goal.names
-        hashes, copies = np.unique(_hashes(sample, names, seed), return_counts=True)
-        # Where the same inputs often come with different classes, equal rows are not copies
-        # but separate observations.
-        if not classes or len(hashes) < 1.1 * len(np.unique(_hashes(sample, inputs, seed))):
+        names, strata = _what_to_hash(plan, sample)
+        if names:
+            hashes, copies = np.unique(_hashes(sample, names, seed), return_counts=True)
             most = max(FREQUENT_SHARE * len(sample), min(len(hashes) / 10, 10))
             few = len(hashes) < (validation.folds or 0)
             split = replace(split, names=names, frequent=hashes[few | (copies > most)])
-        draws, strata = split._draws(sample), _strata(plan.goal.actual(sample))
-        edges, passed = [], 0
-        for stratum in range(len(classes) if classes else 1):
+        draws, edges, passed = split._draws(sample), [], 0
+        for stratum in range(len(classes) if classes and strata.any() else 1):
             own = np.unique(draws[strata == stratum])
             ends = _fold_sizes(validation, passed, len(own)).cumsum()
             edges.append(np.append(own, 1.0 if validation.folds else 0.0)[ends])
@@ -58,7 +54,8 @@ class Split:
         fold_count = self.edges.shape[1]
         if not fold_count:
             return np.full(len(batch), NEVER_HELD_OUT, np.int8)
-        passed = (self._draws(batch)[:, None] >= self.edges[_strata(actual)]).sum(axis=1)
+        edges = self.edges[actual] if len(self.edges) > 1 else self.edges
+        passed = (self._draws(batch)[:, None] >= edges).sum(axis=1)
         return np.where(passed < fold_count, passed, NEVER_HELD_OUT).astype(np.int8)
 
     def _draws(self, batch: Batch) -> Floats:
@@ -68,8 +65,17 @@ class Split:
         return draws
 
 
-def _strata(actual: np.ndarray) -> Integers:
-    return actual if actual.ndim == 1 else np.zeros(len(actual), np.int32)
+def _what_to_hash(plan: Plan, sample: Batch) -> tuple[list[str], Integers]:
+    """The columns that make two rows copies, and the strata that can be shared out evenly."""
+    inputs, one_stratum = [column.name for column in plan.inputs], np.zeros(len(sample), np.int32)
+    if plan.goal.classes is None:
+        return inputs + plan.goal.names, one_stratum
+    classes, hashes = plan.goal.actual(sample), _hashes(sample, inputs, 0)
+    classes_an_input = len(np.unique(hashes + classes)) / len(np.unique(hashes))
+    if classes_an_input > 1.5:  # then equal rows are separate observations, not copies
+        return [], classes
+    # Edges of each class's own could part the rows that differ only in their class.
+    return inputs, classes if classes_an_input < 1.02 else one_stratum
 
 
 def _fold_sizes(validation: Validation, passed: int, rows: int) -> Integers:

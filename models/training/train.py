@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Generator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
@@ -20,15 +19,15 @@ from fitserve.models.encoding.calibration import Calibration
 from fitserve.models.evaluation.metrics import Metrics
 from fitserve.models.families import FAMILIES
 from fitserve.models.model import Model, ModelCard
+from fitserve.models.training.matching import check_labels
 from fitserve.models.training.options import TrainingOptions
 from fitserve.models.training.pitfalls import pitfalls
 from fitserve.models.training.planning import Plan, fold_count, plan
 from fitserve.models.training.prepared import Prepared, draw_sample
 from fitserve.models.training.scoring import HeldOutRow, Scorer, baseline_warnings
 
-__all__ = ["HeldOutRow", "Trained", "train"]
-
 CALIBRATION_CELLS = 200_000
+LAST_SECOND = 253_402_300_799  # of the year 9999
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ def train(
         yield Progress(stage="preparing", fraction=0)
         planned = plan(options, table)
         options = planned.options
-        test_warnings = [] if test is None else planned.check_test(test)
+        test_warnings = check_labels(planned.goal, table, test)
         sample = draw_sample(planned, table)
         prepared = Prepared.fit(planned, table, sample)
         examples = prepared.examples(sample)
@@ -121,5 +120,5 @@ def _typical(column: Column, sample: Batch) -> Label | None:
         return None
     median = float(np.partition(present, len(present) // 2)[len(present) // 2])
     if column.type == "datetime":
-        return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=median)).isoformat()
+        return f"{np.datetime64(min(math.floor(median), LAST_SECOND), 's')}Z"
     return int(median) if column.whole and abs(median) < 2**53 else median

@@ -12,7 +12,7 @@ from fastapi.sse import EventSourceResponse
 from sqlalchemy import select
 
 from fitserve.models.core.progress import Progress
-from fitserve.models.training.train import HeldOutRow
+from fitserve.models.training.scoring import HeldOutRow
 from fitserve.service.bodies import JsonRoute
 from fitserve.service.dependencies import DatabaseDep, LimitsDep, StorageDep
 from fitserve.service.errors import ConflictError, NotFoundError

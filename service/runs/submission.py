@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+from contextlib import nullcontext
 from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from fitserve.models.training.matching import check_labels
 from fitserve.models.training.planning import plan
 from fitserve.service.database import Database
 from fitserve.service.datasets import catalog
@@ -63,14 +65,14 @@ def _planned_run(database: Database, storage: Storage, limits: Limits, request: 
         name = request.model or dataset.name
         established = published_purpose(session, name) or _queued_purpose(session, name)
 
-    planned = plan(_with_task_of(established, request), catalog.open_table(storage, dataset))
+    table = catalog.open_table(storage, dataset)
+    planned = plan(_with_task_of(established, request), table)
     names = {"dataset": dataset.id, "model": name, "test_dataset": test and test.id}
     pinned = planned.options.model_dump(mode="json") | names
     check_purpose(name, established, _purpose(pinned))
-    if test:
-        columns = [*planned.inputs, *planned.targets]
-        with catalog.table_as(storage, limits, test, columns) as test_table:
-            planned.check_test(test_table)
+    columns = [*planned.inputs, *planned.targets]
+    with catalog.table_as(storage, limits, test, columns) if test else nullcontext() as test_table:
+        check_labels(planned.goal, table, test_table)
     return Run(
         id=new_id("run"),
         model=name,

@@ -96,3 +96,13 @@ def test_adult_test_needs_the_label_map_that_the_refusal_suggests(client, data_f
     run = train(client, adult, **request, label_map={"<=50K.": "<=50K", ">50K.": ">50K"})
     assert run["metrics"]["test"]["row_count"] == 16_281
     assert run["metrics"]["test"]["accuracy"] > 0.8
+
+
+def test_the_example_row_is_a_valid_request_even_for_open_ended_dates(client):
+    lines = [
+        f"{'2020-01-02' if n % 3 == 0 else '9999-12-31 23:59:59.999999'},{n}.5" for n in range(30)
+    ]
+    contracts = upload(client, "\n".join(["ends,rent", *lines]))
+    train(client, contracts)
+    example = answer(client.get(f"/v1/models/{contracts}"))["example"]
+    answer(client.post(f"/v1/models/{contracts}/predict", json={"rows": [example]}))

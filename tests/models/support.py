@@ -1,13 +1,13 @@
 import numpy as np
 
 from fitserve.models.core.executor import LocalExecutor
-from fitserve.models.core.memory import MemoryTable
 from fitserve.models.core.progress import finish
 from fitserve.models.core.table import Categories
 from fitserve.models.training.options import TrainingOptions
 from fitserve.models.training.planning import plan
 from fitserve.models.training.prepared import Prepared, draw_sample
 from fitserve.models.training.train import train
+from tests.models.memory import MemoryTable
 
 QUICK_BPNN = {"type": "bpnn", "layers": [{"units": 32}], "epochs": 30}
 QUICK_FNNRW = {"type": "fnnrw", "hidden_units": 100}

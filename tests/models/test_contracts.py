@@ -94,7 +94,7 @@ def test_wild_values_spoil_nothing(spec):
         table(**columns), table(**mixed(seed=1)), target="amount", features=FEATURES, spec=spec
     )
     assert "target_outliers" in codes(result)
-    assert result.metrics.test.r2 > 0.6
+    assert result.metrics.test.r2 > 0.9
     assert np.isfinite(result.model.predict(table(**columns).batch).values).all()
 
 

@@ -45,3 +45,16 @@ def test_a_category_of_100_000_values_gives_a_small_model(spec):
     result = fit(source, target="y", spec=spec | ({"epochs": 1} if "epochs" in spec else {}))
     assert result.metrics.validation.r2 > 0.9
     assert len(result.model.to_bytes()) < 1_000_000
+
+
+def test_a_repeated_value_at_the_end_of_a_grid_is_no_cap():
+    scale = TargetScale.fit(np.tile(np.arange(10.0), 12)[:, None], "standard")
+    assert scale.unscale(np.array([[3.0]])) > 12
+
+
+def test_only_stray_targets_are_pulled_in():
+    targets = np.random.default_rng(0).random((2000, 1))
+    targets[:2] = 1000
+    assert TargetScale.fit(targets, "standard").outliers(targets).tolist() == [1000, 1000]
+    targets[:16] = 1000
+    assert TargetScale.fit(targets, "standard").outliers(targets).tolist() == []

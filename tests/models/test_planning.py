@@ -11,6 +11,7 @@ SOURCE = table(
     three=RNG.choice(["x", "y", "z"], ROWS),
     flat=[1] * ROWS,
     negative=np.arange(ROWS) / 2 - 1,
+    huge=np.append(RNG.random(ROWS - 1), 1.7e308),
     name=[f"n{n}" for n in range(ROWS)],
 )
 
@@ -30,6 +31,9 @@ SOURCE = table(
         ({"target": ["a", "b"], "task": "classification"}, "several_class_targets", "one target"),
         ({"weight_column": "gappy"}, "bad_weights", "missing values"),
         ({"weight_column": "negative"}, "bad_weights", "-1"),
+        ({"weight_column": "huge"}, "bad_weights", "goes up to"),
+        ({"target": "huge"}, "target_too_large", "`missing`"),
+        ({"target": "three", "label_map": {"x": True, "y": 1}}, "mixed_labels", "one kind"),
         ({"threshold": 0.3}, "option_does_not_apply", "regression"),
         ({"target": "three", "threshold": 0}, "option_does_not_apply", "3 classes"),
         ({"target": "kind", "positive_class": "High"}, "unknown_class", "Did you mean 'high'"),
@@ -54,6 +58,7 @@ def test_what_can_be_known_to_fail_is_refused(options, code, cause):
         ([0.5, 2.5], (0.5, 2.5), []),
         ([10, 2, 1], (1, 2, 10), ["numbers_as_classes"]),
         (["b", "a", "NA"], ("NA", "a", "b"), []),
+        ([*"123456", "B-7"], (*"123456", "B-7"), ["numbers_as_classes"]),
         ([0.5, 1, 2], None, []),
         (list(range(21)), None, []),
     ],
@@ -70,8 +75,10 @@ def test_useless_columns_are_left_out_each_with_its_reason():
         salary=RNG.choice(10**6, ROWS, replace=False),  # all different, and no identifier
         paid=RNG.choice(10**6, ROWS, replace=False),
         sometimes=[1, None] * (ROWS // 2),
+        year=np.arange(ROWS) + 1820,
         counter=np.arange(1, ROWS + 1),
         customer_id=RNG.choice(10**6, ROWS, replace=False),
+        ticket=np.arange(ROWS) + 100_000,
         code=[f"c{n}" for n in range(ROWS)],
         remark=[f"called them about order {n}" for n in range(ROWS)],
         flat=["same"] * ROWS,
@@ -79,8 +86,8 @@ def test_useless_columns_are_left_out_each_with_its_reason():
         y=RNG.random(ROWS),
     )
     plan = planned(source, target="y")
-    assert plan.options.features == ["x", "salary", "paid", "sometimes"]
-    assert codes(plan) == 3 * ["identifier_column"] + ["free_text_column"] + 2 * ["constant_column"]
+    assert plan.options.features == ["x", "salary", "paid", "sometimes", "year"]
+    assert codes(plan) == 4 * ["identifier_column"] + ["free_text_column"] + 2 * ["constant_column"]
     assert planned(source, target="y", features=["counter"]).options.features == ["counter"]
 
 
@@ -107,7 +114,7 @@ def test_test_labels_that_all_differ_are_refused_with_the_map_that_mends_them():
     training = table(x=x, y=np.where(x > 0.5, ">50K", "<=50K"))
     test = table(x=x, y=np.where(x > 0.5, ">50K.", "<=50K."))
     with pytest.raises(InvalidInputError) as refusal:
-        planned(training, target="y").check_test(test)
+        fit(training, test, target="y")
     assert '"label_map": {"<=50K.": "<=50K", ">50K.": ">50K"}' in refusal.value.message
     label_map = {"<=50K.": "<=50K", ">50K.": ">50K"}
     result = fit(training, test, target="y", label_map=label_map, spec=QUICK_FNNRW)
@@ -120,3 +127,8 @@ def test_a_few_unknown_test_labels_are_reported_and_not_scored():
     result = fit(training, test, target="y", spec=QUICK_FNNRW)
     assert (result.metrics.test.row_count, result.metrics.test.accuracy) == (2, 1)
     assert {"unknown_labels", "test_rows_without_target"} <= set(codes(result))
+
+
+def test_a_rename_of_a_label_that_no_row_has_is_refused():
+    with pytest.raises(InvalidInputError, match="Did you mean 'low'"):
+        fit(SOURCE, target="kind", label_map={"high": 1, "Low": 0})

@@ -56,3 +56,11 @@ def test_repeated_inputs_with_their_own_targets_are_all_learned_from(classes):
     y = rng.choice(["a", "b"], len(shop)) if classes else rng.random(len(shop))
     held = folds(table(shop=shop, y=y), target="y", validation={"fraction": 0.1}) == 0
     assert held.reshape(30, 400).sum(axis=0).max() < 15
+
+
+def test_copies_stay_together_where_some_disagree_on_the_class():
+    rng = np.random.default_rng(0)
+    x, labels = rng.random(150), rng.integers(2, size=150)
+    source = table(x=[*np.tile(x, 4), *x[:30]], y=[*np.tile(labels, 4), *1 - labels[:30]])
+    turns = folds(source, target="y", validation={"folds": 5})
+    assert (turns == np.tile(turns[:150], 5)[:630]).all()
