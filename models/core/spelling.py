@@ -4,6 +4,7 @@ The rules live here once. Files apply them in bulk with polars and requests appl
 value, so every pattern must mean the same to Python's `re` and to Rust's `regex`.
 """
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -11,7 +12,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from math import isfinite
-from typing import Literal
+from typing import Any, Literal
 
 from fitserve.models.core.frozen import Frozen
 
@@ -19,6 +20,7 @@ DecimalMark = Literal[".", ","]
 
 PADDING = " \t\r\n\0\u00a0\u202f\u3000\u200b\ufeff"
 BOOLEANS = ("false", "true")
+WHOLE = "-?[0-9]+"
 
 # These are nobody's category, unlike "NA" (North America), "None" or "-".
 MISSING_CATEGORY = (
@@ -75,6 +77,10 @@ class Spelling(Frozen):
     """The currency or per cent sign that numbers may carry. 12% is 0.12."""
     date_format: str | None = None
     """The strftime pattern of dates. A time may follow it, and ISO 8601 is always understood."""
+    point_zero: bool = False
+    """Whether a category writes its whole numbers only as 1.0, so that 1 means the same."""
+    row_width: int | None = None
+    """In a file without a header, how many values a row has."""
 
     @property
     def date_formats(self) -> tuple[str, ...]:
@@ -92,8 +98,10 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip(PADDING))
 
 
-def as_text(value: bool | int | float) -> str:
+def as_text(value: bool | int | float | list[Any] | dict[str, Any]) -> str:
     """The category that a JSON or spreadsheet value stands for: 3.0 and 3 are both "3"."""
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
     if isinstance(value, bool):
         return BOOLEANS[value]
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
@@ -131,6 +139,7 @@ def number_pattern(decimal: DecimalMark, symbol: str | None) -> re.Pattern[str]:
         if symbol != "%":
             amount = f"(?:{amount}|{unit}{gap}{digits})"
             forms += [f"{unit}{gap}{minus}{digits}", rf"{unit}{gap}\({digits}\)"]
+            forms += [f"{unit}{gap}-", f"-{gap}{unit}"]  # an accountant's zero
     forms += [f"{sign}{amount}", rf"\({amount}\)", f"{amount}{minus}"]
     return re.compile(f"^(?:{'|'.join(forms)})$")
 
@@ -150,7 +159,7 @@ def read_number(text: str, decimal: DecimalMark, symbol: str | None) -> float | 
         return None
     for old, new in number_rewrites(decimal, symbol).items():
         text = text.replace(old, new)
-    number = -float(text[:-1]) if text.endswith("-") else float(text)
+    number = 0 - float(text[:-1] or 0) if text.endswith("-") else float(text)
     return number if isfinite(number) else None
 
 

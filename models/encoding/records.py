@@ -1,7 +1,9 @@
 """Rows as JSON gives them, read by a model's columns. Every JSON prediction passes through here."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from math import nan
 from operator import itemgetter
@@ -15,6 +17,7 @@ from fitserve.models.core.schema import Column
 from fitserve.models.core.spelling import (
     BOOLEANS,
     MISSING_NUMBER,
+    WHOLE,
     as_text,
     match_names,
     read_date,
@@ -77,6 +80,24 @@ def require_names(wanted: Sequence[str], present: Sequence[str], holder: str) ->
     return [found[name] for name in wanted]
 
 
+def flattened(item: dict[str, Any]) -> dict[str, Any]:
+    """{"a": {"b": 1}} as {"a.b": 1}."""
+    if dict not in map(type, item.values()):
+        return item
+    flat = {key: value for key, value in item.items() if not isinstance(value, dict)}
+    for key, value in item.items():
+        for inner, cell in flattened(value).items() if isinstance(value, dict) else ():
+            if (name := f"{key}.{inner}") in flat:
+                raise InvalidInputError("duplicate_column", f"A row gives {name[:80]!r} twice.")
+            flat[name] = cell
+    return flat
+
+
+def largest_fraction(column: Column) -> float:
+    """Among percentages, text with no sign is a fraction up to this. "12" may well mean 12%."""
+    return max(1, abs(column.minimum or 0), abs(column.maximum or 0))
+
+
 def largest_usable(column: Column) -> float:
     """Networks compute in float32, so anything larger is a mistake unless training had it."""
     return max(FLOAT32_MAX, abs(column.minimum or 0), abs(column.maximum or 0))
@@ -90,6 +111,10 @@ def unusable(column: Column, value: object, where: str) -> InvalidInputError:
         "datetime": f"a date written as {' or '.join(spelling.date_formats)}",
         "category": "text, a number or a boolean",
     }[column.type]
+    if spelling.symbol == "%":
+        expected = (
+            f"a percentage with its sign, such as 12%, or a fraction such as 0{spelling.decimal}12"
+        )
     shown = "a nested value" if isinstance(value, dict | list) else listed([value])
     return InvalidInputError(
         "invalid_value",
@@ -110,7 +135,15 @@ def _matched(wanted: Sequence[str], row: Any, place: int) -> Cells:
             f"rows[{place}] must be an object of column names and values. To send rows as "
             "lists, name their values in `columns`.",
         )
-    return [row[name] for name in require_names(wanted, list(row), f"rows[{place}]")]
+    try:
+        flat = row | flattened(row)
+    except RecursionError:
+        raise InvalidInputError("invalid_row", f"rows[{place}] is nested too deeply.") from None
+    # A null or empty object stands for missing values in all of its columns.
+    parents = tuple(f"{key}." for key, v in flat.items() if v is None or v == {})
+    found = match_names(wanted, flat)
+    flat |= {name: None for name in wanted if name not in found and name.startswith(parents)}
+    return [flat[name] for name in require_names(wanted, list(flat), f"rows[{place}]")]
 
 
 def _read(columns: Sequence[Column], rows: list[Cells]) -> Batch:
@@ -179,7 +212,9 @@ def _is_missing(column: Column, value: Any) -> bool:
 
 def _number(column: Column, value: Any) -> float | None:
     if isinstance(value, str):
-        return read_number(value, column.spelling.decimal, column.spelling.symbol)
+        number = read_number(value, column.spelling.decimal, column.spelling.symbol)
+        lacks_sign = column.spelling.symbol == "%" and "%" not in value
+        return None if lacks_sign and abs(number or 0) > largest_fraction(column) else number
     return value if type(value) in _PLAIN_NUMBERS else None
 
 
@@ -203,6 +238,8 @@ def _categories(column: Column, cells: Cells) -> Categories:
         if cell is not None and (text := tidy(cell)) not in column.spelling.missing:
             if column.boolean and text.lower() in BOOLEANS:
                 text = text.lower()
+            elif column.spelling.point_zero and re.fullmatch(WHOLE, text):
+                text += ".0"
             code_of[cell] = values.setdefault(text, len(values))
     codes = np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells))
     return Categories(codes, list(values))
@@ -214,6 +251,7 @@ def _category_text(column: Column, cell: Any, place: int) -> str | None:
         return value
     if _is_missing(column, value):
         return None
-    if isinstance(value, int | float):
-        return as_text(value)
+    if isinstance(value, int | float | list | dict):
+        with suppress(RecursionError):
+            return as_text(value)
     raise unusable(column, cell, f"rows[{place}]")

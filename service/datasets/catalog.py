@@ -97,7 +97,11 @@ def open_table(storage: Storage, dataset: Dataset) -> StoredTable:
 
 @contextmanager
 def table_as(
-    storage: Storage, limits: Limits, dataset: Dataset, columns: Sequence[Column]
+    storage: Storage,
+    limits: Limits,
+    dataset: Dataset,
+    columns: Sequence[Column],
+    targets: Sequence[str] = (),
 ) -> Iterator[Table]:
     """The dataset as a model with these columns reads it, so that a code 1.10 is never 1.1."""
     table = open_table(storage, dataset)
@@ -109,7 +113,9 @@ def table_as(
     folder = f"{_folder(dataset.id)}/{new_id('reading')}"
     try:
         with uploaded_file(storage, dataset) as path, storage.scratch_folder() as scratch:
-            reader = Reader(path, _settled_overrides(dataset), limits, scratch, columns)
+            reader = Reader(
+                path, _settled_overrides(dataset), limits, scratch, columns, (), targets
+            )
             table = store_table(reader, storage.objects, folder)
         yield table
     finally:

@@ -7,6 +7,7 @@ import polars as pl
 
 from fitserve.models.core.arrays import Floats
 from fitserve.models.core.schema import Column
+from fitserve.models.core.spelling import WHOLE
 from fitserve.service.datasets.distinct import DistinctCounter
 from fitserve.service.datasets.reader.decisions import Reading
 from fitserve.service.datasets.reader.reading import Typed
@@ -20,6 +21,7 @@ class Profile:
         self._rows = self._present = self._words = 0
         self._minimum, self._maximum = np.inf, -np.inf
         self._whole = True
+        self._has_bare_wholes = self._has_point_zeros = False  # among a category's texts
 
     def add(self, values: Typed) -> None:
         self._rows += len(values)
@@ -36,12 +38,15 @@ class Profile:
     def column(self, name: str, reading: Reading) -> Column:
         has_numbers = reading.type != "category" and self._present > 0
         has_words = reading.type == "category" and self._present > 0
+        spelling = reading.spelling
+        if self._has_point_zeros and not self._has_bare_wholes:
+            spelling = spelling.model_copy(update={"point_zero": True})
         return Column(
             name=name,
             type=reading.type,
             missing=self._rows - self._present,
             distinct=min(self._distinct.count(), self._present),
-            spelling=reading.spelling,
+            spelling=spelling,
             boolean=reading.boolean,
             whole=has_numbers and reading.type == "number" and self._whole,
             minimum=self._minimum if has_numbers else None,
@@ -54,6 +59,8 @@ class Profile:
         counted = texts.value_counts()
         distinct, counts = counted.to_series(0), counted.to_series(1).cast(pl.Int64)
         self._words += int((distinct.str.count_matches(r"\S+") * counts).sum())
+        self._has_bare_wholes |= distinct.str.contains(f"^{WHOLE}$").any()
+        self._has_point_zeros |= distinct.str.contains(rf"^{WHOLE}\.0$").any()
         self._distinct.add(distinct.hash().to_numpy())
 
     def _add_numbers(self, values: Floats) -> None:

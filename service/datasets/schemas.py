@@ -22,6 +22,8 @@ class UploadOptions(Overrides):
     def over(self, earlier: dict[str, object]) -> Overrides:
         """The overrides among these options, and the earlier ones that they do not replace."""
         given = self.model_dump(exclude={"name"}, exclude_defaults=True)
+        types = Overrides.model_validate(earlier).types | self.types
+        given["type"] = [f"{name}:{kind}" for name, kind in types.items()]
         return Overrides.model_validate(earlier | given)
 
 

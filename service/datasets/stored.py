@@ -77,6 +77,9 @@ def store_table(reader: Reader, objects: ObjectStore, folder: str) -> StoredTabl
 
     parts, profiles = reader.read(write)
     readings, places = reader.readings, tuple(reader.used_places)
+    if width := reader.row_width:
+        spelled = {r.spelling: r.spelling.model_copy(update={"row_width": width}) for r in readings}
+        readings = [r._replace(spelling=spelled[r.spelling]) for r in readings]
     columns = tuple(profiles[at].column(reader.names[at], readings[at]) for at in places)
     schema = Schema(columns=columns, row_count=sum(part.row_count for part in parts))
     return StoredTable(objects, schema, tuple(parts), places)

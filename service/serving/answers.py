@@ -14,7 +14,7 @@ from fitserve.models.core.errors import Notice
 from fitserve.models.core.spelling import number_pattern
 from fitserve.models.model import Model
 from fitserve.service.datasets.reader.naming import distinct_names
-from fitserve.service.datasets.reader.source import text_of
+from fitserve.service.datasets.reader.source import EXACT_WHOLE, text_of
 from fitserve.service.registry.resolver import VersionKey
 from fitserve.service.serving.scoring import Scores
 
@@ -92,7 +92,8 @@ def _as_table(
 
 def _column_of(values: list[object]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
-    if kinds in ({bool}, {int}, {float}, {int, float}):
+    fits_float = not any(type(value) is int and abs(value) >= EXACT_WHOLE for value in values)
+    if kinds in ({bool}, {int}, {float}) or (kinds == {int, float} and fits_float):
         return pl.Series(values, strict=False)
     return pl.Series(
         [None if value is None else text_of(value) for value in values], dtype=pl.String

@@ -18,6 +18,7 @@ Validated = TypeVar("Validated", bound=BaseModel)
 _NO_OPTIONS = PredictOptions()
 _LISTS = {n for n, f in PredictOptions.model_fields.items() if get_origin(f.annotation) is list}
 _OBJECT = re.compile(rb"\s*\{")
+_UNQUOTED_KEY = re.compile(rb"\s*\{\s*'?\w+'?\s*:")
 
 
 def read_options(request: Request, model: Model) -> PredictOptions:
@@ -40,7 +41,9 @@ def read_json_request(body: bytes, model: Model, options: PredictOptions) -> Pre
         return None
     try:
         document = orjson.loads(body)
-    except orjson.JSONDecodeError:
+    except orjson.JSONDecodeError as error:
+        if _UNQUOTED_KEY.match(body):
+            raise InvalidInputError("invalid_json", f"The JSON is not valid: {error}.") from None
         return None  # JSON Lines, or else the file reader will say what is wrong
     fields = document.keys() & {"rows", "dataset"}
     is_list = isinstance(document.get("rows"), list)

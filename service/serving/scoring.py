@@ -61,17 +61,18 @@ def score_dataset(
     model: Model, dataset: Dataset, options: PredictOptions, storage: Storage, limits: Limits
 ) -> Scores:
     inputs, stored = model.card.inputs, catalog.open_table(storage, dataset)
-    kept_columns = stored.schema.select(list(dict.fromkeys(options.keep)), "keep")
-    kept: dict[str, list[Any]] = {column.name: [] for column in kept_columns}
+    found = records.require_names(options.keep, stored.schema.names, "The dataset")
+    kept_columns = dict(zip(options.keep, stored.schema.select(found, "keep"), strict=True))
+    kept: dict[str, list[Any]] = {name: [] for name in kept_columns}
     with (
         catalog.while_present(dataset),
-        catalog.table_as(storage, limits, dataset, inputs) as table,
+        catalog.table_as(storage, limits, dataset, inputs, model.card.targets) as table,
     ):
         parts = batches(table, [column.name for column in inputs])
         predictions = _joined([_predict(model, batch, options) for batch in parts])
-        for batch in batches(stored, list(kept)):
-            for column in kept_columns:
-                kept[column.name] += json_values(column, batch.columns[column.name])
+        for batch in batches(stored, list(dict.fromkeys(found))):
+            for name, column in kept_columns.items():
+                kept[name] += json_values(column, batch.columns[column.name])
     return Scores(predictions, kept)
 
 
@@ -82,7 +83,8 @@ def score_file(
         return [(_predict(model, _batch(reader.names, c), options), c.kept) for c in chunks]
 
     with storage.scratch_folder() as scratch:
-        reader = Reader(path, options, limits, scratch, model.card.inputs, options.keep)
+        card = model.card
+        reader = Reader(path, options, limits, scratch, card.inputs, options.keep, card.targets)
         parts, cells = zip(*reader.read(score), strict=True)
     columns = zip(options.keep, zip(*cells, strict=True), strict=True)
     kept = {name: _kept_values(pieces) for name, pieces in columns}

@@ -44,7 +44,6 @@ def test_a_category_is_the_same_whatever_its_json_type():
     [
         *[("price", cell) for cell in [True, [1], {}, "2.5", "$3", "inf", 1e39, 10**400, "1e39"]],
         *[("day", cell) for cell in [5, "01/31/2024", "30/02/2024", False]],
-        ("code", ["a"]),
     ],
     ids=lambda value: repr(value)[:12],
 )
@@ -84,3 +83,17 @@ def test_a_name_never_stands_in_for_another_column():
 def test_misshapen_rows_are_refused(names, row, message):
     with pytest.raises(InvalidInputError, match=message):
         read_lists(COLUMNS, names, [row]) if names else read_records(COLUMNS, [row])
+
+
+def test_nested_rows_are_read_as_a_file_of_them_is():
+    rows = [{"u": {"a": 0.3}, "tags": ["é", 1]}, {"u": None, "tags": []}, {"u": {}, "tags": None}]
+    batch = read_records([column("u.a", "number"), column("tags", "category")], rows)
+    assert_array_equal(batch.numbers("u.a"), [0.3, nan, nan])
+    assert batch.categories("tags").tolist() == ['["é", 1]', "[]", None]
+
+
+def test_a_percentage_without_its_sign_must_be_a_likely_fraction():
+    rate = column("rate", "number", spelling=Spelling(symbol="%"), minimum=0, maximum=1.5)
+    assert_array_equal(read_one(rate, "12%", "0.12", "1.2", 12), [0.12, 0.12, 1.2, 12])
+    with pytest.raises(InvalidInputError, match="12%"):
+        read_one(rate, "12")

@@ -31,6 +31,12 @@ def swapped(date_format: str) -> str | None:
     return second + mark + first + date_format[5:] if {first, second} == {"%d", "%m"} else None
 
 
+def with_year_first(date_format: str) -> str | None:
+    """The format that reads the same text from a two-digit year, as in 24/01/15."""
+    is_short = swapped(date_format) and date_format.endswith("%y")
+    return date_format[2].join(["%y", "%m", "%d"]) if is_short else None
+
+
 def read_dates(texts: pl.Series, date_format: str) -> Floats:
     """Seconds since 1970 for tidy texts; NaN for those that are not dates in this format."""
     if date_format == ISO_DATE and (seconds := _read_fixed_iso(texts)) is not None:

@@ -9,7 +9,7 @@ import polars as pl
 from fitserve.models.core.arrays import Floats
 from fitserve.models.core.errors import InvalidInputError, Notice, listed
 from fitserve.models.core.schema import ColumnType
-from fitserve.models.core.spelling import ISO_DATE, MISSING_CATEGORY, DecimalMark, Spelling
+from fitserve.models.core.spelling import ISO_DATE, MISSING_CATEGORY, WHOLE, DecimalMark, Spelling
 from fitserve.models.encoding.records import unusable
 from fitserve.service.datasets.reader.cells import Cells
 from fitserve.service.datasets.reader.dates import swapped
@@ -29,10 +29,16 @@ class Reading(NamedTuple):
     def apply(self, cells: Cells) -> Floats | pl.Series:
         spelling = self.spelling
         if self.type == "category":
-            return cells.categories(spelling.missing, boolean=self.boolean)
+            texts = cells.categories(spelling.missing, boolean=self.boolean)
+            return texts.str.replace(f"^{WHOLE}$", "${0}.0") if spelling.point_zero else texts
         if self.type == "number":
             return cells.without_missing(cells.numbers(spelling.decimal, spelling.symbol), spelling)
         return cells.without_missing(cells.dates(spelling.date_formats[0]), spelling)
+
+
+def _proofs(columns: Sequence[Evidence]) -> dict[DecimalMark, Evidence]:
+    """For each decimal mark, a column that fits no other."""
+    return {c.decimals[0]: c for c in columns if c.type == "number" and len(c.decimals) == 1}
 
 
 class Decisions:
@@ -42,8 +48,7 @@ class Decisions:
         self._columns = columns
         self._overrides = overrides
         self._source = source
-        self._numbers = [column for column in columns if column.type == "number"]
-        self._proofs = {c.decimals[0]: c for c in self._numbers if len(c.decimals) == 1}
+        self._proofs = _proofs(columns)
         self._writes_na = any("NA" in c.gap_words for c in columns if c.type != "category")
         self.decimal: DecimalMark = overrides.decimal or next(iter(self._proofs), ".")
         self.readings = [self._reading(column) for column in columns]
@@ -58,7 +63,8 @@ class Decisions:
             spelling = _spelling(missing=missing, decimal=decimal, symbol=column.symbol)
             return Reading("number", spelling)
         if expected:
-            return Reading("category", _spelling(missing=missing), expected.boolean)
+            spelling = _spelling(missing=missing, point_zero=expected.spelling.point_zero)
+            return Reading("category", spelling, expected.boolean)
         if "" not in self._overrides.missing:
             missing += MISSING_CATEGORY + ("NA",) * self._takes_na_as_missing(column)
         missing = tuple(dict.fromkeys(missing))
@@ -69,12 +75,7 @@ class Decisions:
     def _decimal_of(self, column: Evidence) -> DecimalMark:
         if len(column.decimals) == 1:
             return column.decimals[0]
-        if not column.expected or len(self._proofs) == 1:
-            return self.decimal
-        # Between commas, 1.234 is a fraction whatever file the model learned from.
-        has_point = column.two_way is not None and "." in column.two_way.text
-        is_fraction = has_point and self._source.read_as.delimiter == ","
-        return "." if is_fraction else column.expected.spelling.decimal
+        return column.expected.spelling.decimal if column.expected else self.decimal
 
     def _takes_na_as_missing(self, column: Evidence) -> bool:
         """Only if that is how this file writes a gap, and the column gives no sign otherwise."""
@@ -96,8 +97,10 @@ class Decisions:
                     "set `decimal` or `date_format`.",
                 )
 
-    def refuse_ambiguous(self) -> None:
-        """To be asked once every row has been seen."""
+    def refuse_ambiguous(self, unused: Sequence[Evidence]) -> None:
+        """To be asked once every row has been seen. Columns that a model does not use still
+        show the file's decimal mark."""
+        marks = {*self._proofs, *_proofs(unused)}
         if len(self._proofs) > 1 and not self._proofs["."].expected:
             point, comma = (listed([self._proofs[mark].name]) for mark in (".", ","))
             raise InvalidInputError(
@@ -107,7 +110,7 @@ class Decisions:
             )
         for column in self._columns:
             if column.two_way and column.type == "number":
-                self._refuse_ambiguous_mark(column, column.two_way)
+                self._refuse_ambiguous_mark(column, column.two_way, marks)
             elif column.two_way and column.type == "datetime":
                 self._refuse_ambiguous_order(column, column.two_way)
             stray = column.stray
@@ -118,14 +121,25 @@ class Decisions:
                     "when files are joined. Remove that row.",
                 )
 
-    def _refuse_ambiguous_mark(self, column: Evidence, sighting: Sighting) -> None:
+    def _refuse_ambiguous_mark(
+        self, column: Evidence, sighting: Sighting, marks: set[DecimalMark]
+    ) -> None:
         # Semicolons come with decimal commas as often as not; commas and typed formats do not.
         delimiter = self._source.read_as.delimiter
-        is_usual = delimiter in (None, ",") or (delimiter != ";" and "." in sighting.text)
-        is_learned = column.expected and (
-            delimiter != ";" or column.expected.spelling.decimal == "," or "." in sighting.text
-        )
-        if not (self._proofs or is_usual or is_learned):
+        if not marks and (delimiter in (None, ",") or (delimiter != ";" and "." in sighting.text)):
+            marks = {"."}
+        if column.expected:
+            learned = column.expected.spelling.decimal
+            if not marks and delimiter == ";" and "," in sighting.text:
+                marks = {","}
+            if marks - {learned} and column.decimals != [learned]:
+                raise InvalidInputError(
+                    "ambiguous_decimal",
+                    f"The column {listed([column.name])} has {self._shown(sighting)}, which reads "
+                    f"two ways: the model learned from the decimal mark `{learned}`, and this file "
+                    "seems to use the other. Set `decimal` to the file's mark.",
+                )
+        elif not marks:
             raise InvalidInputError(
                 "ambiguous_decimal",
                 f"The column {listed([column.name])} has {self._shown(sighting)}, and nothing in "
@@ -135,12 +149,13 @@ class Decisions:
 
     def _refuse_ambiguous_order(self, column: Evidence, sighting: Sighting) -> None:
         chosen = column.date_formats[0]
-        if chosen != column.told_format and swapped(chosen) in column.date_formats:
+        rival = swapped(chosen) if swapped(chosen) in column.date_formats else column.year_first
+        if chosen != column.told_format and rival:
             raise InvalidInputError(
                 "ambiguous_date",
                 f"The column {listed([column.name])} has {self._shown(sighting)}, and no value in "
-                f"it says whether the day or the month comes first. Set `date_format` to "
-                f"`{chosen}` or `{swapped(chosen)}` (in a URL, write % as %25).",
+                f"it says which of day, month and year comes first. Set `date_format` to "
+                f"`{chosen}` or `{rival}` (in a URL, write % as %25).",
             )
 
     def notices(self) -> Iterator[Notice]:

@@ -8,7 +8,7 @@ import csv
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from fitserve.models.core.errors import InvalidInputError
 from fitserve.models.core.spelling import tidy
 from fitserve.service.datasets.reader.blocks import split_regular
 from fitserve.service.datasets.reader.delimiters import find_delimiter, split_lines
-from fitserve.service.datasets.reader.layout import SAMPLE_ROWS, Layout, find_layout
+from fitserve.service.datasets.reader.layout import SAMPLE_ROWS, Layout, find_layout, is_value
 from fitserve.service.datasets.reader.overrides import ReadAs
 from fitserve.service.datasets.reader.source import (
     Chunk,
@@ -44,6 +44,8 @@ def open_delimited(file: TableFile, text: TextFile) -> Source:
     if written and '"' not in written[0] and delimiter != " ":
         check_width(written[0].count(delimiter) + 1, file.limits)
     sample = list(_rows(lines, delimiter, skipped + 1, strict=False))
+    if delimiter == " ":
+        sample = _with_names_uncommented(sample)
     layout = find_layout(sample, file)
     line_chars = sum(map(len, written)) / len(written)
     block_chars = min(BLOCK_CHARS, int(0.9 * line_chars * rows_per_chunk(len(layout.names))))
@@ -58,6 +60,16 @@ def open_delimited(file: TableFile, text: TextFile) -> Source:
         text, delimiter, layout, max(block_chars, 1), _whole_columns(sample, layout)
     )
     return Source(layout.names, splitter.chunks, read_as, layout.notices)
+
+
+def _with_names_uncommented(sample: list[Row]) -> list[Row]:
+    """NumPy writes its header as a comment: `# x y z`."""
+    for at, (row, below) in enumerate(pairwise(sample)):
+        if row.cells[:1] != ["#"]:
+            break
+        if len(row.cells) - 1 == len(below.cells) and all(map(is_value, below.cells)):
+            return [*sample[:at], Row(row.line, row.cells[1:]), *sample[at + 1 :]]
+    return sample
 
 
 def _whole_columns(sample: list[Row], layout: Layout) -> frozenset[int]:

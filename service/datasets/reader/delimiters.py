@@ -35,7 +35,7 @@ def find_delimiter(lines: Sequence[str]) -> str:
         return declared[1]
     agreeing = {delimiter: _agreeing_rows(lines, delimiter) for delimiter in DELIMITERS}
     best = max(agreeing.values())
-    if 2 * best <= len(lines) and _is_aligned_with_spaces(lines):
+    if 2 * best <= len(lines) and _is_aligned_with_spaces([s for s in lines if s[0] != "#"]):
         return " "
     # Title lines can give a wrong delimiter a slight lead, so the values decide a close race.
     close = [delimiter for delimiter, rows in agreeing.items() if rows and rows >= 0.8 * best]

@@ -6,7 +6,8 @@ from itertools import islice
 from typing import Any
 
 from fitserve.models.core.errors import InvalidInputError
-from fitserve.service.datasets.reader.layout import SAMPLE_ROWS, find_layout
+from fitserve.models.encoding.records import flattened
+from fitserve.service.datasets.reader.layout import SAMPLE_ROWS, find_layout, is_value
 from fitserve.service.datasets.reader.overrides import ReadAs
 from fitserve.service.datasets.reader.source import (
     Chunk,
@@ -65,7 +66,7 @@ def _parse(document: str, first_line: int, limits: Limits) -> Any:
         line = first_line + getattr(error, "lineno", 1) - 1
         cause = getattr(error, "msg", "a number or a character cannot be represented")
         raise InvalidInputError(
-            "invalid_json", f"The file is not valid JSON at line {line}: {cause}."
+            "invalid_json", f"The JSON is not valid at line {line}: {cause}."
         ) from None
 
 
@@ -83,7 +84,16 @@ def _find_rows(document: Any) -> tuple[list[str] | None, list[Any]]:
     if values and all(isinstance(v, list) and len(v) == len(values[0]) for v in values):
         return list(document), [list(row) for row in zip(*values, strict=True)]
     if values and all(isinstance(v, dict) and v.keys() == values[0].keys() for v in values):
-        if all(map(str.isdigit, document)):  # rows by their index
+        is_by_row, is_by_column = (all(map(is_value, keys)) for keys in (document, values[0]))
+        if len(values) == 1 and not is_by_row and not is_by_column:  # one nested row
+            return None, [document]
+        if is_by_row == is_by_column:
+            raise InvalidInputError(
+                "ambiguous_json",
+                "The JSON is an object of objects, and its outer keys could name rows or columns. "
+                'Send a list of objects, as pandas writes with `orient="records"`.',
+            )
+        if is_by_row:
             return None, values
         return list(document), [[column[key] for column in values] for key in values[0]]
     if any(isinstance(value, list) for value in values):
@@ -134,27 +144,14 @@ def _open_objects(items: Items, read_as: ReadAs, limits: Limits) -> Source:
                 "not_a_table", f"Row {line} must be an object of column names and values."
             )
         _check_depth(item, limits)
-        names |= _flattened(item)
+        names |= flattened(item)
         check_width(len(names), limits)
 
     def chunks() -> Iterator[Chunk]:
-        rows = (Row(line, list(map(_flattened(item).get, names))) for line, item in items())
+        rows = (Row(line, list(map(flattened(item).get, names))) for line, item in items())
         return chunked(rows, len(names))
 
     return Source(list(names), chunks, read_as)
-
-
-def _flattened(item: dict[str, Any]) -> dict[str, Any]:
-    """{"a": {"b": 1}} as {"a.b": 1}."""
-    if dict not in map(type, item.values()):
-        return item
-    flat = {key: value for key, value in item.items() if not isinstance(value, dict)}
-    for key, value in item.items():
-        for inner, cell in _flattened(value).items() if isinstance(value, dict) else ():
-            if (name := f"{key}.{inner}") in flat:
-                raise InvalidInputError("duplicate_column", f"A row gives {name[:80]!r} twice.")
-            flat[name] = cell
-    return flat
 
 
 def _check_depth(item: dict[str, Any] | list[Any], limits: Limits, depth: int = 1) -> None:

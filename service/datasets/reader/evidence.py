@@ -20,7 +20,12 @@ from fitserve.models.core.spelling import (
     read_number,
 )
 from fitserve.service.datasets.reader.cells import Cells
-from fitserve.service.datasets.reader.dates import DATE_FORMATS, DOUBTFUL_DATE_FORMATS, swapped
+from fitserve.service.datasets.reader.dates import (
+    DATE_FORMATS,
+    DOUBTFUL_DATE_FORMATS,
+    swapped,
+    with_year_first,
+)
 from fitserve.service.datasets.reader.layout import is_value
 from fitserve.service.datasets.reader.numbers import as_mask
 from fitserve.service.datasets.reader.overrides import Overrides
@@ -64,6 +69,8 @@ class Evidence:
         self.two_way: Sighting | None = None  # a value that the remaining readings differ on
         self.stray: Stray | None = None
         self._has_bare_numbers = False
+        self._learned_mark = learned.decimal if expected and not overrides.decimal else None
+        self._date_ranges: dict[str, Floats] = {}  # NaN for a format that some value fails
 
     @property
     def type(self) -> ColumnType:
@@ -80,9 +87,22 @@ class Evidence:
         is_typed = self.required_type in ("number", "datetime")
         return is_typed and not self.decimals and not self.date_formats
 
+    @property
+    def year_first(self) -> str | None:
+        """The format with the year first, if it spreads the dates no wider than the chosen one."""
+        chosen, ranges = self.date_formats[0], self._date_ranges
+        rival = with_year_first(chosen)
+        if rival in ranges and chosen in ranges and np.ptp(ranges[rival]) <= np.ptp(ranges[chosen]):
+            return rival
+        return None
+
     def observe(self, cells: Cells) -> None:
-        if self._observe_plain(cells):
-            return
+        if not self._observe_plain(cells):
+            self._observe_closely(cells)
+        if self._learned_mark and self.decimals and self._learned_mark not in self.decimals:
+            self._note_difference(cells)
+
+    def _observe_closely(self, cells: Cells) -> None:
         if self._starts_with_words(cells):
             self.decimals, self.date_formats = [], []
         had_values = self.has_values
@@ -129,7 +149,7 @@ class Evidence:
         self.decimals = [mark for mark, rows in unread.items() if not len(rows)]
         self._conclude(cells, "number", values, unread[best], had_values)
         if len(self.decimals) == 2:
-            self._note_difference(cells, *(cells.numbers(m, self.symbol) for m in self.decimals))
+            self._note_difference(cells)
 
     def _unread_numbers(self, cells: Cells, decimal: DecimalMark) -> Integers:
         values = cells.numbers(decimal, self.symbol)
@@ -170,9 +190,23 @@ class Evidence:
         best = min(unread, key=lambda form: len(unread[form]))
         self.date_formats = [form for form, rows in unread.items() if not len(rows)]
         self._conclude(cells, "datetime", cells.dates(best), unread[best], had_values)
-        if len(self.date_formats) > 1 and self.two_way is None:
+        short = {
+            form
+            for chosen in self.date_formats
+            if chosen != self.told_format and (rival := with_year_first(chosen))
+            for form in (chosen, rival)
+        }
+        for form in short:
+            self._widen_range(cells, form)
+        if (short or len(self.date_formats) > 1) and self.two_way is None:
             row = int(self._unread(cells, cells.dates(ISO_DATE))[0])
             self.two_way = Sighting(cells.text_at(row), int(cells.lines[row]))
+
+    def _widen_range(self, cells: Cells, date_format: str) -> None:
+        values = cells.dates(date_format)
+        read = [np.nan] if len(self._unread(cells, values)) else values[~np.isnan(values)]
+        seen = np.append(self._date_ranges.get(date_format, []), read)
+        self._date_ranges[date_format] = np.array([seen.min(), seen.max()])
 
     def _likely_formats(self, cells: Cells) -> list[str]:
         """Trying a few values spares reading the whole chunk in every format."""
@@ -203,8 +237,9 @@ class Evidence:
                 sighting = Sighting(cells.text_at(int(unread[0])), int(cells.lines[unread[0]]))
                 self.stray = Stray(sighting, type_, float(share))
 
-    def _note_difference(self, cells: Cells, one: Floats, other: Floats) -> None:
-        rows = np.flatnonzero((one != other) & ~np.isnan(one))
+    def _note_difference(self, cells: Cells) -> None:
+        point, comma = cells.numbers(".", self.symbol), cells.numbers(",", self.symbol)
+        rows = np.flatnonzero((point < comma) | (point > comma))
         if len(rows) and self.two_way is None:
             self.two_way = Sighting(cells.text_at(int(rows[0])), int(cells.lines[rows[0]]))
 

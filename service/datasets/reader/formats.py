@@ -47,4 +47,6 @@ def _open_unpacked(file: TableFile) -> Source:
     text = TextFile.of(file)
     with text.opened() as reader:
         is_json = file.overrides.delimiter is None and _JSON.match(reader.read(4096))
-    return open_json(file, text) if is_json else open_delimited(file, text)
+    source = open_json(file, text) if is_json else open_delimited(file, text)
+    doubts = [] if file.overrides.encoding else text.doubts()
+    return replace(source, notices=doubts + source.notices)

@@ -43,9 +43,17 @@ def is_value(text: str) -> bool:
     if text.isascii() and text.isdigit():
         return True
     bare = re.sub(SYMBOL, "", text).strip()
-    return any(number_pattern(mark, None).match(bare) for mark in (".", ",")) or any(
-        read_date(text, date_format) is not None for date_format in DATE_FORMATS
-    )
+    return any(number_pattern(mark, None).match(bare) for mark in (".", ",")) or _is_date(text)
+
+
+def _is_date(text: str) -> bool:
+    return any(read_date(text, date_format) is not None for date_format in DATE_FORMATS)
+
+
+def _form(value: str) -> str:
+    """What sets a value apart from a plain number: its sign, or being a date."""
+    symbol = re.search(SYMBOL, value)
+    return symbol[0] if symbol else "date" * _is_date(value)
 
 
 def find_layout(sample: Sequence[Row], file: TableFile) -> Layout:
@@ -113,26 +121,43 @@ class _Top:
 
     @property
     def is_headed_by_years(self) -> bool:
+        return self.year_count > 1
+
+    @property
+    def year_count(self) -> int:
         """As in `country,2020,2021`, where the values below are not years."""
         places = [at for at in self.typed if is_value(self.first.cells[at])]
         years = {self.first.cells[at] for at in places}
         below = [cell for at in places for cell in self.columns[at]]
-        return (
-            len(years) == len(places) > 1
+        are_names = (
+            len(years) == len(places)
             and all(map(_YEAR.fullmatch, years))
             and 4 * sum(1 for cell in below if _YEAR.fullmatch(cell)) < len(below)
+        )
+        return len(years) * are_names
+
+    @property
+    def has_odd_value(self) -> bool:
+        """As with `2024-01` or `25%` above plain numbers."""
+        return any(
+            is_value(cell := self.first.cells[at])
+            and (form := _form(cell))
+            and form not in map(_form, self.columns[at])
+            for at in self.typed
         )
 
     @property
     def may_be_numbered(self) -> bool:
         """As in `0,1,2`, or rising whole numbers above fractions, such as wavelengths."""
         values = self.split(self.first)[1]
-        if len(values) < 3 or not all(text.isdecimal() and len(text) < 10 for text in values):
+        if len(values) < 2 or not all(text.isdecimal() and len(text) < 10 for text in values):
             return False
         numbers = list(map(int, values))
         below = [cell for at in self.typed for cell in self.columns[at]]
         is_over_fractions = 2 * sum(map(str.isdecimal, below)) < len(below)
         is_rising = numbers == sorted(set(numbers))
+        if len(numbers) == 2:
+            return is_rising and not any(map(str.isdecimal, below))
         return is_rising and (is_over_fractions or numbers[-1] == len(numbers) - 1)
 
 
@@ -161,10 +186,21 @@ def _count_titles(rows: Sequence[Row], file: TableFile) -> int:
 
     starts_as_table = not is_remark(rows[0]) and could_be_names(rows[0])
     for start in range(1, min(len(rows) - 1, MOST_TITLE_ROWS)):
-        follows_gap = rows[start].line > rows[start - 1].line + 1 and not starts_as_table
-        is_set_off = follows_gap or all(map(is_remark, rows[:start]))
-        if is_set_off and not is_remark(rows[start]) and _Top(rows[start:]).is_plainly_headed:
+        row, top = rows[start], _Top(rows[start:])
+        follows_gap = row.line > rows[start - 1].line + 1
+        above = [other for other in rows[:start] if not is_remark(other)]
+        if (above and not follows_gap) or is_remark(row) or not top.is_plainly_headed:
+            continue
+        has_data = any(values and not words for words, values in map(top.split, above))
+        if not (starts_as_table or has_data):
             return start
+        if could_be_names(row) and top.body[0].line == row.line + 1:
+            raise InvalidInputError(
+                "ambiguous_header",
+                f"Line {row.line} ({listed(row.cells)}) could be a header below some notes, or a "
+                f"row of data. Add `skip_rows={row.line - 1}` to start there, or `skip_rows=0` "
+                "to keep what is above it.",
+            )
     return _count_lone_titles(rows, full)
 
 
@@ -194,7 +230,7 @@ def _has_header(top: _Top, expected_names: Sequence[str]) -> bool:
         _refuse_second_header(top)
         return True
     words, _ = top.split(top.first)
-    if words or top.may_be_numbered:
+    if words or top.may_be_numbered or top.year_count or top.has_odd_value:
         raise InvalidInputError(
             "ambiguous_header",
             f"Line {top.first.line} ({listed(top.first.cells)}) could be the columns' names or "

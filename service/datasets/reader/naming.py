@@ -5,6 +5,8 @@ from itertools import count
 
 from fitserve.models.core.errors import InvalidInputError, Notice, listed
 from fitserve.models.core.spelling import tidy
+from fitserve.service.datasets.reader.cells import tidied
+from fitserve.service.datasets.reader.source import Chunk
 
 
 def given_names(found: Sequence[str], told: Sequence[str]) -> list[str]:
@@ -14,6 +16,21 @@ def given_names(found: Sequence[str], told: Sequence[str]) -> list[str]:
     if len(told) > len(found) or any(found[len(told) :]):
         raise wrong_name_count(len(told), len(found))
     return [*told, *[""] * (len(found) - len(told))]
+
+
+def names_as_trained(first: Chunk, width: int, targets: Sequence[str]) -> list[str]:
+    """Names for a file without a header, when the model learned from one of this width."""
+    every, _ = distinct_names([""] * width)
+    inputs = [name for name in every if name not in targets]
+    for names in (every, inputs):
+        spare = first.columns[len(names) :]
+        if len(names) <= len(first.columns) and all(tidied(c).is_null().all() for c in spare):
+            return names
+    raise InvalidInputError(
+        "wrong_column_count",
+        f"The file has no header and {len(first.columns)} columns, where training had {width} "
+        "with the target. Send those, or name each column with `column_name`.",
+    )
 
 
 def wrong_name_count(names: int, columns: int) -> InvalidInputError:

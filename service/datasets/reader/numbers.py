@@ -68,7 +68,7 @@ def read_numbers(texts: pl.Series, decimal: DecimalMark, symbol: str | None) -> 
     if len(rest):
         plain = texts[rest].str.replace_many(number_rewrites(decimal, symbol))
         sign = np.where(as_mask(plain.str.ends_with("-")), -1, 1)
-        values[rest] = sign * _cast(plain.str.strip_suffix("-"))
+        values[rest] = sign * _cast(plain.str.strip_suffix("-").replace("", "0")) + 0.0
         values[np.isinf(values)] = np.nan
     return values
 

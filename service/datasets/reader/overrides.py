@@ -29,7 +29,7 @@ class Overrides(Frozen):
     skip_rows: int | None = Field(None, ge=0, le=1_000_000)
     """How many lines, blank ones included, stand above the table."""
     total_row: bool | None = None
-    """Whether the last row holds totals, and so is left out."""
+    """Whether to leave out a last row of totals, and any footnotes below it."""
     sheet: Text | None = None
     """The name of a workbook's sheet, or its number counted from 1."""
     date_format: Text | None = None

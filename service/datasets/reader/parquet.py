@@ -24,7 +24,8 @@ _PANDAS_INDEX = "__index_level_"
 def open_parquet(file: TableFile) -> Source:
     with _refusing_damage():
         scan = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
-        names = scan.collect_schema().names()
+        schema = scan.collect_schema()
+        names = schema.names()
         check_width(len(names), file.limits)
         row_count = scan.select(pl.len()).collect().item()
     check_expanded_size(8 * row_count * len(names), file.limits)
@@ -40,7 +41,9 @@ def open_parquet(file: TableFile) -> Source:
                 yield Chunk(columns, np.arange(line, line + frame.height))
                 line += frame.height
 
-    return Source([names[place] for place in places], chunks, ReadAs(format="parquet"))
+    kept = [names[place] for place in places]
+    categories = [at for at, name in enumerate(kept) if schema[name] in (pl.Categorical, pl.Enum)]
+    return Source(kept, chunks, ReadAs(format="parquet"), categories=categories)
 
 
 @contextmanager
@@ -61,6 +64,6 @@ def _numbers_or_text(column: pl.Series) -> pl.Series:
         return column.cast(pl.String).cast(pl.Float64)
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    if dtype.is_nested() or dtype == pl.Duration:
+    if dtype.is_nested() or dtype in (pl.Duration, pl.Binary):
         return pl.Series([text_of(cell) for cell in column.to_list()], dtype=pl.String)
     return column.cast(pl.String)

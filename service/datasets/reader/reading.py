@@ -14,20 +14,31 @@ import polars as pl
 
 from fitserve.models.core.arrays import Floats
 from fitserve.models.core.errors import InvalidInputError, Notice, listed, suggestion
-from fitserve.models.core.schema import Column
-from fitserve.models.encoding.records import largest_usable, require_names, unusable
+from fitserve.models.core.schema import Column, ColumnType
+from fitserve.models.encoding.records import (
+    largest_fraction,
+    largest_usable,
+    require_names,
+    unusable,
+)
 from fitserve.service.datasets.reader.cells import Cells
 from fitserve.service.datasets.reader.decisions import Decisions, Reading
 from fitserve.service.datasets.reader.evidence import Evidence
 from fitserve.service.datasets.reader.formats import open_source
-from fitserve.service.datasets.reader.naming import distinct_names, given_names, wrong_name_count
-from fitserve.service.datasets.reader.numbers import plain_numbers
+from fitserve.service.datasets.reader.naming import (
+    distinct_names,
+    given_names,
+    names_as_trained,
+    wrong_name_count,
+)
+from fitserve.service.datasets.reader.numbers import as_mask, plain_numbers
 from fitserve.service.datasets.reader.overrides import Overrides, ReadAs
 from fitserve.service.datasets.reader.rows import DataRows
 from fitserve.service.datasets.reader.source import Chunk, TableFile
 from fitserve.service.settings import Limits
 
 MOST_NOTICES = 50
+CATEGORY: ColumnType = "category"
 
 Result = TypeVar("Result")
 Typed = Floats | pl.Series  # numbers and dates, or a category's texts
@@ -53,29 +64,33 @@ class Reader:
         scratch: Path,
         expected: Sequence[Column] = (),
         keep: Sequence[str] = (),
+        targets: Sequence[str] = (),
     ) -> None:
         self._file = TableFile(path, overrides, limits, [column.name for column in expected])
         self._source = open_source(self._file, scratch)
         self._given = given_names(self._source.names, overrides.column_name)
         present, self._name_notices = distinct_names(self._given)
+        self._rows = DataRows(self._source, self._file)
+        if expected and (width := expected[0].spelling.row_width) and not any(self._given):
+            present = names_as_trained(next(iter(self._rows)), width, targets)
         self.names = list(self._file.expected_names or present)
         places = {name: place for place, name in enumerate(present)}
-        self._places = [places[name] for name in require_names(self.names, present, "The file")]
-        self._kept_places = [places[name] for name in require_names(keep, present, "The file")]
-        types = overrides.types
+        holder = "The JSON" if self._source.read_as.format == "json" else "The file"
+        self._places = [places[name] for name in require_names(self.names, present, holder)]
+        self._kept_places = [places[name] for name in require_names(keep, present, holder)]
+        types = {present[at]: CATEGORY for at in self._source.categories} | overrides.types
         _check_typed_names(list(types), present)
         by_name = {column.name: column for column in expected}
         self._evidence = [
             Evidence(name, overrides, by_name.get(name), types.get(name)) for name in self.names
         ]
-        self._rows = DataRows(self._source, self._file)
         self._decisions = Decisions(self._evidence, overrides, self._source)
         self._is_overturned = False
 
     def read(self, consume: Callable[[Iterator[TypedChunk]], Result]) -> Result:
         """What `consume` makes of all chunks. It may be called twice, and must then start anew."""
         result = consume(self._examine())
-        self._decisions.refuse_ambiguous()
+        self._decisions.refuse_ambiguous(self._unused_evidence())
         told = len(self._file.overrides.column_name)
         if told and not self._file.expected_names and len(self.used_places) > told:
             raise wrong_name_count(told, len(self.used_places))
@@ -98,10 +113,14 @@ class Reader:
         return used if any(self._given) else list(range(max(used, default=0) + 1))
 
     @property
+    def row_width(self) -> int | None:
+        """How many values a row has, if only their places tell the columns apart."""
+        return None if any(self._given) or self._file.expected_names else len(self.used_places)
+
+    @property
     def notices(self) -> list[Notice]:
-        return [*self._source.notices, *self._name_notices, *self._decisions.notices()][
-            :MOST_NOTICES
-        ]
+        found = [*self._source.notices, *self._name_notices, *self._rows.notices]
+        return [*found, *self._decisions.notices()][:MOST_NOTICES]
 
     @property
     def read_as(self) -> ReadAs:
@@ -110,7 +129,7 @@ class Reader:
             "decimal": self._decisions.decimal,
             "date_format": date_formats.pop() if len(date_formats) == 1 else None,
             "missing": self._decisions.missing_found(),
-            "total_row": bool(self._file.overrides.total_row),
+            "total_row": self._rows.has_totals,
             "blank_rows": self._rows.blank_rows,
         }
         return self._source.read_as.model_copy(update=decided)
@@ -126,6 +145,17 @@ class Reader:
             if not self._is_overturned:
                 yield self._typed(chunk, columns)
 
+    def _unused_evidence(self) -> list[Evidence]:
+        """Of the columns that a model does not use, if one of its numbers reads two ways."""
+        if not any(c.expected and c.two_way and len(c.decimals) == 2 for c in self._evidence):
+            return []
+        places = set(range(len(self._given))).difference(self._places)
+        unused = {at: Evidence("", self._file.overrides, None, None) for at in places}
+        for chunk in self._rows if unused else ():
+            for at, evidence in unused.items():
+                evidence.observe(Cells(chunk.columns[at], chunk.lines))
+        return list(unused.values())
+
     def _cells(self, chunk: Chunk) -> list[Cells]:
         raw = [chunk.columns[place] for place in self._places]
         tried = [at for at, column in enumerate(self._evidence) if column.decimals]
@@ -140,7 +170,12 @@ class Reader:
         return TypedChunk(typed, [chunk.columns[place] for place in self._kept_places])
 
     def _check_size(self, column: Column, cells: Cells, values: Floats) -> None:
-        for row in np.flatnonzero(np.abs(values) > largest_usable(column))[:1]:
+        is_unusable = np.abs(values) > largest_usable(column)
+        is_text = not cells.is_native or self._source.read_as.format == "csv"
+        if is_text and column.spelling.symbol == "%":
+            has_sign = as_mask(cells.texts.str.contains("%", literal=True))
+            is_unusable |= ~has_sign & (np.abs(values) > largest_fraction(column))
+        for row in np.flatnonzero(is_unusable)[:1]:
             where = self._source.place(cells.lines[row]).capitalize()
             raise unusable(column, cells.text_at(int(row)), where)
 

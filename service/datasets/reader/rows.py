@@ -1,14 +1,16 @@
-"""Which rows of a source are data: not the blank ones, nor a last row of totals."""
+"""Which rows of a source are data: not the blank ones, nor the totals at the end."""
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import polars as pl
 
-from fitserve.models.core.errors import InvalidInputError, listed
+from fitserve.models.core.errors import InvalidInputError, Notice, listed
 from fitserve.models.core.spelling import tidy
 from fitserve.service.datasets.reader.cells import tidied
+from fitserve.service.datasets.reader.layout import is_value
 from fitserve.service.datasets.reader.numbers import as_mask
 from fitserve.service.datasets.reader.source import (
     Chunk,
@@ -20,9 +22,11 @@ from fitserve.service.datasets.reader.source import (
     text_of,
 )
 
+LAST_ROWS = 10  # among which totals are looked for
 _TOTAL = re.compile(
     r"(?i)(grand ?)?(totals?|totale|totaal|sum|summe|gesamt|合计|总计|合計|總計) ?:?"
 )
+_TOTAL_AND_MORE = re.compile(rf"{_TOTAL.pattern}(?!\w)")
 
 
 class DataRows:
@@ -32,23 +36,27 @@ class DataRows:
         self._source = source
         self._file = file
         self.blank_rows = 0  # those with data below them
+        self.has_totals = False  # that were left out
+
+    @property
+    def notices(self) -> list[Notice]:
+        if self.has_totals or not self._file.overrides.total_row:
+            return []
+        message = "`total_row` is set, but no last row looks like totals, so all rows were kept."
+        return [Notice(code="no_total_row", message=message)]
 
     def __iter__(self) -> Iterator[Chunk]:
-        chunks = self._written()
-        if not self._source.names or (last := next(chunks, None)) is None:
+        held: list[Chunk] = []
+        for chunk in self._written() if self._source.names else ():
+            held.append(chunk)
+            while sum(map(len, held[1:])) > LAST_ROWS:
+                yield held.pop(0)
+        if line := self._totals_line(held):
+            self.has_totals = True
+            held = [c[: int(np.searchsorted(c.lines, line))] for c in held]
+        if not any(held):
             raise no_rows()
-        is_only = True
-        for chunk in chunks:
-            yield last
-            last, is_only = chunk, False
-        if self._file.overrides.total_row:
-            last = last[:-1]
-        elif self._file.overrides.total_row is None and self._source.is_grid:
-            self._refuse_totals(last)
-        if len(last):
-            yield last
-        elif is_only:
-            raise no_rows()
+        yield from filter(None, held)
 
     def _written(self) -> Iterator[Chunk]:
         most, blanks = rows_per_chunk(len(self._source.names)), 0
@@ -76,17 +84,33 @@ class DataRows:
                 what = f"A cell at {where} has {len(column[int(rows[0])]):,} characters"
                 raise past_limit("max_cell_chars", what, self._file.limits)
 
-    def _refuse_totals(self, chunk: Chunk) -> None:
-        for column in chunk.columns:
-            if label := tidy(text_of(column[-1])):
-                if _TOTAL.fullmatch(label) and 1 == (tidied(column) == label).sum() < len(chunk):
+    def _totals_line(self, last: list[Chunk]) -> int | None:
+        """Where the totals start that are to be left out, with the footnotes below them."""
+        told, found = self._file.overrides.total_row, None
+        if not told and (told is not None or not self._source.is_grid):
+            return None
+        rows = ((chunk, at) for chunk in reversed(last) for at in reversed(range(len(chunk))))
+        for chunk, at in islice(rows, LAST_ROWS):
+            cells = ((column, text) for column in chunk.columns if (text := _text(column, at)))
+            column, label = next(cells, (chunk.columns[0], ""))
+            if told and _TOTAL_AND_MORE.match(label):
+                found = int(chunk.lines[at])
+            elif _TOTAL.fullmatch(label):
+                if 1 == (tidied(column) == label).sum() < sum(map(len, last)):
                     raise InvalidInputError(
                         "total_row",
-                        f"The last row, at {self._source.place(chunk.lines[-1])}, starts with "
-                        f"{listed([label])} and looks like totals. Leave it out with "
-                        "`total_row=true`, or keep it as data with `total_row=false`.",
+                        f"The row at {self._source.place(chunk.lines[at])} starts with "
+                        f"{listed([label])} and looks like totals. Leave it and any notes below "
+                        "it out with `total_row=true`, or keep them with `total_row=false`.",
                     )
-                return
+                break
+            elif len(chunk.columns) == 1 or is_value(label) or next(cells, None):
+                break  # no footnote, which is one phrase
+        return found
+
+
+def _text(column: pl.Series, row: int) -> str:
+    return tidy(text_of(column[row]))
 
 
 def _blank_rows(chunk: Chunk) -> np.ndarray:

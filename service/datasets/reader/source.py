@@ -1,6 +1,5 @@
 """What every format is reduced to: named columns of untyped cells, a chunk at a time."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -61,6 +60,7 @@ class Source:
     chunks: Callable[[], Iterator[Chunk]]
     read_as: ReadAs
     notices: list[Notice] = field(default_factory=list)
+    categories: Sequence[int] = ()  # the columns that the format itself declares as such
 
     @property
     def is_grid(self) -> bool:
@@ -95,10 +95,10 @@ def series_of(cells: Sequence[Any]) -> pl.Series:
 def text_of(cell: Any) -> str:
     if cell is None or cell != cell:
         return ""
-    if isinstance(cell, int | float):
+    if isinstance(cell, int | float | list | dict):
         return as_text(cell)
-    if isinstance(cell, list | dict):
-        return json.dumps(cell, ensure_ascii=False, default=str)
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
     return cell.isoformat() if isinstance(cell, date) else str(cell)
 
 
@@ -122,7 +122,11 @@ def past_limit(limit: str, what: str, limits: Limits) -> TooLargeError:
 
 
 def no_rows() -> InvalidInputError:
-    return InvalidInputError("no_rows", "The file is empty: it holds no rows of data.")
+    return InvalidInputError(
+        "no_rows",
+        "There are no rows of data: the table is empty, has only a header, "
+        "or lies above `skip_rows`.",
+    )
 
 
 def damaged(kind: str, cause: BaseException) -> InvalidInputError:

@@ -10,11 +10,12 @@ from typing import Self, TextIO
 
 import chardet
 
-from fitserve.models.core.errors import InvalidInputError
+from fitserve.models.core.errors import InvalidInputError, Notice
 from fitserve.service.datasets.reader.source import TableFile, past_limit
 from fitserve.service.settings import Limits
 
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030", "big5")
+_FEW_BYTES = 40  # outside ASCII
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,17 @@ class TextFile:
     def of(cls, file: TableFile) -> Self:
         encoding = file.overrides.encoding or _detect(file.path)
         return cls(file.path, codecs.lookup(encoding).name, file.limits)
+
+    def doubts(self) -> list[Notice]:
+        """About a guessed encoding: a few accented letters can pass for Chinese."""
+        is_chinese = self.encoding.startswith(("gb", "big5"))
+        if not is_chinese or sum(byte > 127 for byte in _telling_bytes(self.path)) > _FEW_BYTES:
+            return []
+        message = (
+            f"The file was read as {self.encoding}, a guess from few characters. If its text "
+            "looks wrong, set `encoding`, for instance to `cp1252`."
+        )
+        return [Notice(code="encoding_guessed", message=message)]
 
     @contextmanager
     def opened(self) -> Iterator[TextIO]:

@@ -144,3 +144,14 @@ def test_each_limit_refuses_and_names_its_setting(limit, most, content):
 def test_endless_lines_and_nesting_are_refused_by_default():
     refused(b"x" * 30_000_000, "past_max_cell_chars")
     refused(b"[" * 100_000, "past_max_json_depth")
+
+
+def test_an_object_of_objects_needs_row_numbers_on_one_side():
+    assert "records" in refused('{"r1":{"a":1,"b":2},"r2":{"a":3,"b":4}}', "ambiguous_json")
+    assert values('{"0":{"a":1,"b":2},"1":{"a":3,"b":4}}') == {"a": [1, 3], "b": [2, 4]}
+
+
+@pytest.mark.parametrize("dtype", [pl.Categorical, pl.Enum(["1.10", "1.1"])])
+def test_parquet_categories_and_bytes_stay_apart(dtype):
+    frame = pl.DataFrame({"c": pl.Series(["1.10", "1.1"], dtype=dtype), "b": [b"\xff", b"a"]})
+    assert values(parquet(frame)) == {"c": ["1.10", "1.1"], "b": ["\\xff", "a"]}

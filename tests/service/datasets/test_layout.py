@@ -77,6 +77,7 @@ def test_what_was_passed_over_is_reported():
         ("Oslo,?,3\nBern,1,2\n", ["Oslo", "Bern"]),
         ("p,x\ne,x\np,b\n", ["p", "e", "p"]),
         ("2,75;18,40\n3,10;21,05\n", [2.75, 3.1]),
+        ("0,0\n0.1,0.5\n0.2,0.7\n", [0, 0.1, 0.2]),
         ("4\n5\n", [4, 5]),
     ],
 )
@@ -89,6 +90,7 @@ def test_without_a_header_the_first_row_is_kept(text, first_column):
     [
         ("colour,size\nred,big\nblue,big\n", ["colour", "size"]),
         ("country,2020,2021\nPeru,4.5,6\nChad,1,2\n", ["country", "2020", "2021"]),
+        ("# x y z\n1 2 3\n4 5 6\n7 8 9.5\n", ["x", "y", "z"]),
         (",a\n0,1.5\n1,2.5\n", ["column_1", "a"]),
         ("a, a ,a_2,\n1,2,3,4\n", ["a", "a_3", "a_2", "column_4"]),
         ("^a.*$,*,0\n1,2,x\n", ["^a.*$", "*", "0"]),
@@ -156,3 +158,48 @@ def test_an_unclosed_quote_does_not_swallow_rows():
 @pytest.mark.parametrize("text", ["", "\n \n", "a,b\n", "a,b\n,\n", "\ufeff", "[]", "{}"])
 def test_a_file_without_rows_is_refused(text):
     refused(text, "no_rows")
+
+
+@pytest.mark.parametrize("rows", [1, 33_333])
+def test_totals_are_found_above_footnotes(rows):
+    text = f"{HEADER}\n{BODY * rows}Total,7.75,20\nSource: ONS,,\n"
+    assert f"line {3 * rows + 2} " in refused(text, "total_row")
+    assert values(text, total_row=True)["city"] == VALUES["city"] * rows
+
+
+def test_no_row_is_left_out_unless_it_looks_like_totals():
+    found = read(CLEAN + "Summit,1,2\n", total_row=True)
+    assert (found.table.schema.row_count, found.read_as.total_row) == (4, False)
+    assert "no_total_row" in found.warnings
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "city,2023\nOslo,12\nRome,14\nBern,17\n",
+        "name,1,2\na,0.5,0.25\nb,1.5,0.75\n",
+        "item,2024-01,2024-02\na,1,2\nb,3,4\n",
+        "fund,25%,50%,75%\na,1,2,3\nb,4,5,6\n",
+    ],
+)
+def test_names_that_look_like_values_do_not_become_data(text):
+    assert "header=true" in refused(text, "ambiguous_header")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "5.1,3.5,a\n4.9,3.0,b\n\n<1,<1,c\n4.7,3.2,d\n4.6,3.1,e\n",
+        "Station,Oslo\nHeight,94\n\ndate,temp\n2024-01-01,3\n2024-01-02,4\n",
+    ],
+)
+def test_rows_above_a_gap_that_could_be_notes_or_data_are_refused(text):
+    assert "`skip_rows=3`" in refused(text, "ambiguous_header")
+    assert read(text, skip_rows=3).table.schema.row_count == 2
+    assert read(text, skip_rows=0, header=False).table.schema.row_count == 5
+
+
+def test_chinese_guessed_from_few_characters_earns_a_warning():
+    content = "Größe,Temp °C\n1,2\n3,4\n".encode("cp1252")
+    assert "`encoding`" in read(content).warnings["encoding_guessed"]
+    assert not read(content, encoding="cp1252").warnings

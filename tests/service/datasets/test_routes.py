@@ -96,3 +96,10 @@ def test_a_refused_upload_leaves_nothing(small_server, case):
     refusal(client.post("/v1/datasets", **request), status, code)
     assert files_of(small_server) == before
     assert answer(client.get("/v1/datasets")) == datasets
+
+
+def test_reread_keeps_the_types_of_other_columns(client):
+    name = upload(client, TABLE)
+    for query in ("code:category", "mass:category"):
+        found = answer(client.post(f"/v1/datasets/{name}/reread?type={query}"), 201)
+    assert [column["type"] for column in found["columns"]] == ["category", "category"]

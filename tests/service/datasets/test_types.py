@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from fitserve.models.encoding.records import read_records
 from tests.service.datasets.files import read, refused, values, values_in
 
 
@@ -40,6 +41,7 @@ def test_late_evidence_reaches_the_earliest_rows():
         (["1\u00a0234,5", "1 000"], [1234.5, 1000]),
         (["1'234.50", "12,34,567"], [1234.5, 1234567]),
         (["$1,200.50", "-$3", "$-4", "($5.25)", "6"], [1200.5, -3, -4, -5.25, 6]),
+        (["$1,200.00", " $-   ", "$(5.00)"], [1200, 0, -5]),
         (["12,5 €", "3 €"], [12.5, 3]),
         (["12.3%", "0", "-5 %"], [0.123, 0, -0.05]),
         (["\u22127.5", "7.5-", "+1e3", ".5"], [-7.5, -7.5, 1000, 0.5]),
@@ -167,3 +169,50 @@ def test_profiles_and_parts_of_a_long_table():
     assert max(map(len, parts)) <= 100_000
     assert all(np.array_equal(part.positions, part.numbers("serial")) for part in parts)
     assert [t for p in parts for t in p.categories("words").tolist()] == frame["words"].to_list()
+
+
+def learned(text):
+    return list(read(text).columns.values())
+
+
+@pytest.mark.parametrize(
+    ("training", "text"),
+    [
+        ("p\n1\n9\n", 'p,k\n"2,500","1,5"\n'),
+        ("p\n1\n9\n", 'p,k\n"2,500",1\n"0,5",1\n'),
+        ('p\n"1,5"\n', "p;k\n2.500;1\n0.5;1\n"),
+        ('p\n"1,5"\n', "p;k\n2.500;0.5\n"),
+        ('p\n"1,5"\n', "p,k\n2.500,1\n"),
+    ],
+)
+def test_a_number_that_the_file_and_the_model_read_differently_is_refused(training, text):
+    expected = learned(training)
+    assert "`decimal`" in refused(text, "ambiguous_decimal", expected=expected)
+    mark = "." if "2.500" in text else ","
+    assert values(text, expected=expected, decimal=mark)["p"][0] == 2.5
+
+
+def test_the_models_mark_holds_unless_the_file_goes_against_it():
+    expected = learned('p\n"1,5"\n')
+    assert values("p;k\n2.500;1\n", expected=expected)["p"] == [2500]
+    assert values("p,k\n2.5,1\n", expected=expected)["p"] == [2.5]
+
+
+def test_a_model_of_percentages_refuses_a_likely_percentage_without_its_sign():
+    expected = learned("p\n12%\n")
+    assert values("p\n0.12\n", expected=expected)["p"] == [0.12]
+    assert "Line 2" in refused("p\n12\n", "invalid_value", expected=expected)
+
+
+def test_short_dates_that_could_start_with_the_year_are_refused():
+    text = column("24/01/15", "24/01/16", "24/01/17")
+    assert "`%y/%m/%d`" in refused(text, "ambiguous_date")
+    assert values(text, date_format="%y/%m/%d")["x"][0] == "2024-01-15T00:00:00Z"
+    assert values(column("15/01/24", "16/01/24"))["x"][0] == "2024-01-15T00:00:00Z"
+
+
+@pytest.mark.parametrize(("other", "meant"), [("x", "1.0"), ("1", "1")])
+def test_a_number_matches_a_category_that_was_written_with_a_point(other, meant):
+    expected = list(read(column("1.0", other), type=["x:category"]).columns.values())[:1]
+    assert read_records(expected, [{"x": 1.0}]).categories("x").tolist() == [meant]
+    assert values('[{"x": 1.0}]', expected=expected) == {"x": [meant]}

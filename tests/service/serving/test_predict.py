@@ -53,7 +53,7 @@ REQUESTS = {
     "csv as in training": {"content": AS_TRAINED},
     "csv in a form": {"files": {"file": ("rows.csv", "Parcels\n\n" + AS_TRAINED.upper())}},
     "csv with points": {"content": FRAME.write_csv(float_precision=4)},
-    "csv from another program": {"content": FRAME.write_csv()},
+    "csv from another program": {"content": FRAME.write_csv(), "params": "decimal=."},
     "gzip": {"content": gzip.compress(AS_TRAINED.encode("utf-16"))},
     "json lines": {"content": FRAME.write_ndjson()},
     "json array": {"json": ROWS},
@@ -76,10 +76,10 @@ def test_a_row_has_one_answer_in_every_form(call, prices, form):
 
 
 def test_a_stored_dataset_is_read_by_the_models_columns(server, call, prices):
-    dataset = answer(server.client.post("/v1/datasets", content=FRAME.write_csv()), 201)
+    dataset = answer(server.client.post("/v1/datasets?decimal=.", content=FRAME.write_csv()), 201)
     assert dataset["columns"][1]["type"] == "number"
-    found = answer(call("price", json={"dataset": dataset["id"]}, params={"keep": "id"}))
-    assert (found["predictions"], found["kept"]) == (prices, {"id": [1, 2]})
+    found = answer(call("price", json={"dataset": dataset["id"]}, params={"keep": "ID"}))
+    assert (found["predictions"], found["kept"]) == (prices, {"ID": [1, 2]})
     assert not list(server.home.rglob(f"{dataset['id']}/reading*/*"))
 
 
@@ -125,7 +125,9 @@ def test_csv_answers_hold_no_formulas_and_parquet_answers_are_exact(call):
 
 
 def test_kept_cells_of_a_file_are_unchanged(call):
-    found = answer(call("price", content=FRAME.write_csv(), params={"keep": ["id", "code"]}))
+    found = answer(
+        call("price", content=FRAME.write_csv(float_precision=4), params={"keep": ["id", "code"]})
+    )
     assert found["kept"] == {"id": [1, 2], "code": ["1.10", "1.1"]}
 
 
@@ -154,6 +156,9 @@ def test_no_rows_get_no_predictions(call):
         ({"json": {"rows": ROWS, "dataset": "x"}}, "invalid_request", "either"),
         ({"json": {"rows": 5}}, "invalid_request", "list"),
         ({"content": '{"rows": [{"a": }]}'}, "invalid_json", "line 1"),
+        ({"content": "{'rows': []}"}, "invalid_json", "The JSON"),
+        ({"json": {"row": ROWS[0]}}, "missing_column", "The JSON"),
+        ({"content": FRAME.write_csv()}, "ambiguous_decimal", "`decimal`"),
         ({"content": ""}, "no_rows", "empty"),
         ({"json": {"rows": ROWS}, "params": "probability=1"}, "invalid_request", "probability"),
         ({"json": {"rows": ROWS}, "params": "probabilities=1"}, "probabilities_need_classes", ""),
@@ -174,6 +179,23 @@ def test_a_model_of_a_file_without_a_header_takes_such_files(client):
     url, row = f"/v1/models/{name}/predict", {"column_1": 3, "column_2": "b"}
     expected = answer(client.post(url, json={"rows": [row]}))
     assert answer(client.post(url, content="3,b")) == expected
+    assert answer(client.post(url, content="3,b,3.5,,")) == expected
+    assert "4 columns" in refusal(client.post(url, content="9,3,b,3.5"), 422, "wrong_column_count")
+
+
+def test_a_file_without_a_header_may_leave_out_a_target_that_came_first(client):
+    name = upload(client, "".join(f"{n % 7 * 1.5},{n % 7},{n % 3},x\n" for n in range(90)))
+    train(client, name, target="column_1")
+    url = f"/v1/models/{name}/predict"
+    expected = answer(client.post(url, content="4.5,3,1,x"))
+    assert answer(client.post(url, content="3,1,x")) == expected
+    assert answer(client.post(url, json={"dataset": upload(client, "3,1,x\n")})) == expected
+
+
+def test_a_long_whole_number_is_kept_exactly_beside_a_fraction(call):
+    rows = [ROWS[0] | {"id": 2**53 + 1}, ROWS[1] | {"id": 0.5}]
+    found = call("price", json={"rows": rows}, params="keep=id", headers={"Accept": "text/csv"})
+    assert f"\n{2**53 + 1}," in found.text
 
 
 def test_models_that_take_turns_in_a_tiny_cache_keep_their_own_answers(tmp_path):
