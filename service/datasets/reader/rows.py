@@ -1,8 +1,8 @@
 """Which rows of a source are data: not the blank ones, nor the totals at the end."""
 
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
 import numpy as np
 import polars as pl
@@ -104,9 +104,14 @@ class DataRows:
                         "it out with `total_row=true`, or keep them with `total_row=false`.",
                     )
                 break
-            elif len(chunk.columns) == 1 or is_value(label) or next(cells, None):
-                break  # no footnote, which is one phrase
+            elif not _is_footnote(chain([label], (text for _, text in cells)), len(chunk.columns)):
+                break
         return found
+
+
+def _is_footnote(texts: Iterable[str], width: int) -> bool:
+    """Words alone, which do not fill the row."""
+    return all(count < width and not is_value(text) for count, text in enumerate(texts, 1))
 
 
 def _text(column: pl.Series, row: int) -> str:

@@ -162,7 +162,7 @@ def test_a_file_without_rows_is_refused(text):
 
 @pytest.mark.parametrize("rows", [1, 33_333])
 def test_totals_are_found_above_footnotes(rows):
-    text = f"{HEADER}\n{BODY * rows}Total,7.75,20\nSource: ONS,,\n"
+    text = f"{HEADER}\n{BODY * rows}Total,7.75,20\nSource: ONS,,\nNote:,provisional,\n"
     assert f"line {3 * rows + 2} " in refused(text, "total_row")
     assert values(text, total_row=True)["city"] == VALUES["city"] * rows
 
