@@ -82,7 +82,8 @@ def fit(wiring: Wiring, recipe: Recipe, job: Job) -> Generator[Progress, None, F
     members = [_Member(wiring, recipe, job, fold, i, threads) for i, (fold, _) in enumerate(places)]
     spread = job.executor.map if len(members) > 1 and useful else map
     kept = [member.report() for member in members]
-    (first_loss, guess_loss), best_loss, best_epoch, warnings = _losses(kept), math.inf, 0.0, []
+    first_loss, guess_loss = _losses(kept)[0], _loss_on_new_rows(kept, job)
+    best_loss, best_epoch, warnings = math.inf, 0.0, []
     rng = np.random.default_rng(job.seed)
     with nullcontext(job.rows) if recipe.textbook else piles(job, rng) as source:
         clock, turns = _Clock(job.deadline), recipe.epochs * source.part_count
@@ -93,8 +94,9 @@ def fit(wiring: Wiring, recipe: Recipe, job: Job) -> Generator[Progress, None, F
             reports = list(spread(advance, members))
             train_loss, validation_loss = _losses(reports)
             _check(train_loss, 1_000 * DIVERGED * first_loss, epoch, recipe)
-            if not recipe.patience or validation_loss is None or validation_loss < best_loss:
-                kept, best_loss, best_epoch = reports, validation_loss or 0.0, epoch
+            loss = _loss_on_new_rows(reports, job)
+            if not recipe.patience or loss <= best_loss:
+                kept, best_loss, best_epoch = reports, loss, epoch
             yield Progress(
                 stage="training",
                 fraction=min(max(end, clock.by_time()), 1),
@@ -108,7 +110,7 @@ def fit(wiring: Wiring, recipe: Recipe, job: Job) -> Generator[Progress, None, F
             if recipe.patience and epoch - best_epoch >= recipe.patience:
                 break
         else:
-            if (validation_loss or 0) <= _tolerable(best_loss, guess_loss or 0, len(members)):
+            if loss <= _tolerable(best_loss, guess_loss, len(members)):
                 kept, best_epoch = reports, epoch
     _check(_losses(kept)[0], DIVERGED * first_loss, best_epoch, recipe)
     networks, each = [report.network for report in kept], recipe.ensemble
@@ -123,6 +125,13 @@ def _losses(reports: Sequence[_Report]) -> tuple[float, float | None]:
     if not math.isfinite(sum(held_out)):
         return math.nan, None
     return train, sum(held_out) / len(held_out) if held_out else None
+
+
+def _loss_on_new_rows(reports: Sequence[_Report], job: Job) -> float:
+    """Held-out rows never repeat a training row, but some new rows will. 0 if it is unknown."""
+    train, held_out = _losses(reports)
+    repeats = min(job.repeated_share, 0.5)
+    return 0.0 if held_out is None else (1 - repeats) * held_out + repeats * train
 
 
 def _tolerable(best_loss: float, guess_loss: float, members: int) -> float:

@@ -41,9 +41,7 @@ class Learner:
         self._average = self.weights if recipe.textbook else self.weights.copy()
         self.lanes = Lanes(threads, wiring, recipe, learned | self._fixed, rng)
         kind = Adam if recipe.optimizer == "adamw" else Sgd
-        self._optimizer: Optimizer = kind(
-            self.weights, self.lanes.gradient, recipe.momentum, recipe.batch_size
-        )
+        self._optimizer: Optimizer = kind(self.weights, self.lanes.gradient, recipe.momentum)
         self._mean_weight = float(sample.weights.mean())
         self._untidy_steps = 0
         self._shrink = 1.0  # the weight decay that is owed
@@ -85,7 +83,7 @@ class Learner:
             self.lanes.differentiate(batch, weighted)
             done = begin + (end - begin) * (start + batch.shape[1] / 2) / len(rows)
             rate = recipe.learning_rate * rate_share(recipe.schedule, done)
-            step(rate)
+            step(rate, batch.shape[1])
             self._shrink *= 1 - rate * recipe.weight_decay
             self._untidy_steps += 1
             if self._untidy_steps == STEPS_A_TIDY:

@@ -11,7 +11,7 @@ from fitserve.models.core.arrays import Floats, aligned
 
 WARM_UP = 0.05
 SECOND_BETA = 0.95
-EPSILON = 1e-8
+EPSILON = 1e-6  # for gradients summed over about a hundred rows
 NEGLIGIBLE = 1e-15
 
 
@@ -32,7 +32,7 @@ def flush(values: Floats) -> None:
 
 
 class Optimizer(Protocol):
-    def step(self, rate: float) -> None:
+    def step(self, rate: float, rows: int) -> None:
         """May overwrite the gradient."""
 
     def tidy(self) -> None:
@@ -40,15 +40,15 @@ class Optimizer(Protocol):
 
 
 class Sgd:
-    def __init__(self, weights: Floats, gradient: Floats, momentum: float, batch_size: int) -> None:
+    def __init__(self, weights: Floats, gradient: Floats, momentum: float) -> None:
         self._weights, self._gradient, self._change = weights, gradient, np.zeros_like(weights)
-        self._momentum, self._batch_size = momentum, batch_size
+        self._momentum = momentum
         self._axpy, self._scal = get_blas_funcs(("axpy", "scal"), (weights,))
 
-    def step(self, rate: float) -> None:
+    def step(self, rate: float, rows: int) -> None:
         change = self._change
         self._scal(self._momentum, change)
-        self._axpy(self._gradient, change, len(change), -rate / self._batch_size)
+        self._axpy(self._gradient, change, len(change), -rate / rows)
         self._axpy(change, self._weights)
 
     def tidy(self) -> None:
@@ -62,17 +62,16 @@ class Adam:
     so a step only adds to it. Epsilon is a floor under the second moment, set at each `tidy`.
     """
 
-    def __init__(self, weights: Floats, gradient: Floats, momentum: float, batch_size: int) -> None:
+    def __init__(self, weights: Floats, gradient: Floats, momentum: float) -> None:
         self._weights, self._gradient = weights, gradient
-        self._floor = (EPSILON * batch_size) ** 2
         self._first, self._second = (aligned(weights.shape, weights.dtype) for _ in range(2))
-        self._second += self._floor
+        self._second += EPSILON**2
         self._beta = max(momentum, 0.05)  # lazy decay divides by it
         self._first_decay = self._second_decay = 1.0
         self._steps = 0
         self._axpy = get_blas_funcs("axpy", (weights,))
 
-    def step(self, rate: float) -> None:
+    def step(self, rate: float, rows: int) -> None:
         axpy, work, beta, size = self._axpy, self._gradient, self._beta, len(self._weights)
         self._steps += 1
         self._first_decay *= beta
@@ -88,5 +87,5 @@ class Adam:
         self._first *= self._first_decay
         flush(self._first)
         self._second *= self._second_decay
-        self._second += self._floor * (1 - self._second_decay)
+        self._second += EPSILON**2 * (1 - self._second_decay)
         self._first_decay = self._second_decay = 1.0

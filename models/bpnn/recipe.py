@@ -93,10 +93,13 @@ def _tuned(spec: BpnnSpec, layout: Layout, rows: int) -> Recipe:
     """After RealMLP (Holzmüller et al. 2024), tuned for a small share of its time."""
     cost, output = _cost_and_output(spec, "cross_entropy" if layout.classify else "sse", "identity")
     best, sgd = spec.preset == "best", spec.optimizer == "sgd"
+    # Strong weight decay does the work of dropout at no cost. More rows need less of it.
     if rows < FOLDS_BELOW["default"]:  # the time goes into five smaller networks
-        units, rows_seen, members = 96, 4_000 * math.sqrt(rows), 4
+        units, rows_seen = 96, (6_000 if best else 4_000) * math.sqrt(rows)
+        decay, members = 0.3, 4
     else:
-        units, rows_seen = 160, min(60 * rows, 800_000 + 2.5 * rows)
+        units, rows_seen = 192 if best else 160, min(60 * rows, 900_000 + 2.5 * rows)
+        decay = 0.2 * min(1, math.sqrt(40_000 / rows))
         members = 1 if rows < FOLDS_BELOW["best"] else 5
     epochs = spec.epochs or min(round(rows_seen / rows), 200)
     batch_size = next(size for size, below in _BATCH_SIZES if rows < below)
@@ -115,8 +118,7 @@ def _tuned(spec: BpnnSpec, layout: Layout, rows: int) -> Recipe:
         schedule="linear",
         epochs=epochs,
         batch_size=batch_size,
-        # Strong decay does the work of dropout at no cost. More rows need less of it.
-        weight_decay=0.001 if sgd else float(f"{0.22 * min(1, math.sqrt(40_000 / rows)):.2g}"),
+        weight_decay=0.001 if sgd else float(f"{decay:.2g}"),
         dropout=0.0,
         patience=epochs,
         scaling="robust",

@@ -69,6 +69,7 @@ class Job:
     row_count: int
     sample: Examples  # a bounded random share of the rows, in table order; all of a small table
     fold_count: int  # 0: nothing is held out; 1: a fraction is, for good; more: each row in turn
+    repeated_share: float  # of rows with a copy: new rows will repeat training rows as often
     seed: int
     deadline: float  # by time.time(), which other machines share; infinite without a limit
     executor: Executor

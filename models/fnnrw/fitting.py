@@ -5,7 +5,6 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
-from fitserve.models.core.blas import blas_threads
 from fitserve.models.core.errors import Notice
 from fitserve.models.core.family import Fit, FitSummary, Job
 from fitserve.models.core.progress import Progress, within
@@ -56,10 +55,9 @@ def _fit_one(
 
     def solve(layer: HiddenLayer) -> Generator[Progress, None, Solution]:
         problem = Problem(recipe, layer, centres, subsets, job.executor, deadline)
-        with blas_threads(max(job.executor.workers // len(subsets), 1)):
-            if recipe.solver == "direct":
-                return (yield from solve_directly(problem))
-            return (yield from solve_iteratively(problem, rng))
+        if recipe.solver == "direct":
+            return solve_directly(problem)
+        return solve_iteratively(problem, rng)
 
     yield Progress(stage="summing", fraction=0)
     try:

@@ -28,6 +28,7 @@ class Split:
     names: list[str]  # the columns that are hashed; none means the row's position
     frequent: Floats  # the hashes of rows that are split by position
     edges: Floats  # (strata, folds): a draw falls in the first fold whose edge is above it
+    repeated_share: float = 0  # of rows that have a copy, and are held out together with it
 
     @classmethod
     def fit(cls, plan: Plan, sample: Batch) -> Self:
@@ -41,7 +42,9 @@ class Split:
             hashes, copies = np.unique(_hashes(sample, names, seed), return_counts=True)
             most = max(FREQUENT_SHARE * len(sample), min(len(hashes) / 10, 10))
             few = len(hashes) < (validation.folds or 0)
-            split = replace(split, names=names, frequent=hashes[few | (copies > most)])
+            frequent = few | (copies > most)
+            repeated = float(copies[~frequent & (copies > 1)].sum() / len(sample))
+            split = replace(split, names=names, frequent=hashes[frequent], repeated_share=repeated)
         draws, edges, passed = split._draws(sample), [], 0
         for stratum in range(len(classes) if classes and strata.any() else 1):
             own = np.unique(draws[strata == stratum])

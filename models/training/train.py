@@ -43,7 +43,7 @@ class Trained:
 def train(
     options: TrainingOptions, table: Table, executor: Executor, test: Table | None = None
 ) -> Generator[Progress, None, Trained]:
-    # The cores go to the executor's workers; a family raises this limit where that pays.
+    # The cores go to the executor's workers: BLAS's own threads spin when the machine is busy.
     with blas_threads(1):
         started = time.time()
         yield Progress(stage="preparing", fraction=0)
@@ -59,6 +59,7 @@ def train(
             row_count=planned.goal.row_count,
             sample=examples,
             fold_count=fold_count(options.validation),
+            repeated_share=prepared.split.repeated_share,
             seed=options.seed,
             deadline=started + (options.time_limit or math.inf),
             executor=executor,

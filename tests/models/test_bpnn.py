@@ -142,15 +142,23 @@ def test_textbook_is_the_plain_calculation(seed):
 def test_lazy_adam_takes_the_steps_of_plain_adam():
     rng = np.random.default_rng(0)
     weights, gradient = np.zeros((2, 50))
-    adam, expected, first, second = Adam(weights, gradient, 0.9, 1), np.zeros(50), 0, 0
+    adam, expected, first, second = Adam(weights, gradient, 0.9), np.zeros(50), 0, 0
     for step in range(1, 60):
         gradient[:] = g = rng.normal(size=50)
         first, second = 0.9 * first + 0.1 * g, 0.95 * second + 0.05 * g**2
         expected -= 0.01 * first / (1 - 0.9**step) / np.sqrt(second / (1 - 0.95**step))
-        adam.step(0.01)
+        adam.step(0.01, rows=1)
         if step % 16 == 0:
             adam.tidy()
-    assert_allclose(weights, expected, atol=1e-9)
+    assert_allclose(weights, expected, atol=1e-7)
+
+
+def test_a_batch_larger_than_the_table_takes_the_mean_of_its_rows():
+    options = {"target": "y", "task": "regression"}
+    exact, larger = (
+        fit(table(**XOR), spec=XOR_SPEC | {"batch_size": n}, **options) for n in (4, 500)
+    )
+    assert exact.metrics == larger.metrics
 
 
 CHANGES = {
