@@ -87,9 +87,9 @@ class FitSummary(Frozen):
     rounds: int | None = None
     """FNNRW's iterative solver: how many rounds it took."""
     residual: float | None = None
-    """FNNRW: the norm of the gradient at the end, relative to that at zero weights."""
+    """FNNRW's iterative solver: the norm of the last gradient, relative to that at zero weights."""
     converged: bool | None = None
-    """FNNRW: whether the residual met the tolerance."""
+    """FNNRW: whether the solver reached the solution."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from fitserve.models.core.errors import TrainingError
 from fitserve.models.core.executor import Executor, Handle
 from fitserve.models.core.progress import Progress
 from fitserve.models.fnnrw.problem import Problem
-from fitserve.models.fnnrw.solution import Factor, Solution, relative
+from fitserve.models.fnnrw.solution import Factor, Solution
 from fitserve.models.fnnrw.sums import Sums
 
 DIVERGED = 1e4  # times the first residual
@@ -106,9 +106,9 @@ def solve_iteratively(
     steps = (
         _conjugate_steps(system, weights) if eta == "auto" else _fixed_steps(system, weights, eta)
     )
-    first = max(relative(system.gradient(weights), system.moments), 1)
+    first = max(_relative(system.gradient(weights), system.moments), 1)
     for rounds, (moved, gradient) in enumerate(islice(steps, recipe.max_rounds), start=1):
-        residual, change = relative(gradient, system.moments), relative(moved - weights, moved)
+        residual, change = _relative(gradient, system.moments), _relative(moved - weights, moved)
         weights = moved
         if eta != "auto" and not residual < DIVERGED * first:
             raise _diverged(rounds, eta)
@@ -120,11 +120,11 @@ def solve_iteratively(
             residual if eta == "auto" else change
         ) < recipe.tolerance or time.time() > problem.deadline:
             break
-    residual = relative(system.gradient(weights), system.moments)  # the true one, not the running
+    residual = _relative(system.gradient(weights), system.moments)  # the true one, not the running
     if eta != "auto" and residual > first:
         raise _diverged(rounds, eta)
     converged = residual < 2 * recipe.tolerance
-    return Solution(weights, ridge, residual, converged, rounds, sum(rows), all(complete))
+    return Solution(weights, ridge, sum(rows), all(complete), converged, rounds, residual)
 
 
 def _total(held: Sequence[Handle[Sums]]) -> Sums:
@@ -142,3 +142,7 @@ def _diverged(rounds: int, eta: float) -> TrainingError:
         f"The iterative solver diverged by round {rounds}. Lower the `learning_rate` from "
         f'{eta:g}, raise `sigma`, or use "learning_rate": "auto".',
     )
+
+
+def _relative(size: Floats, to: Floats) -> float:
+    return float(np.linalg.norm(size) / max(float(np.linalg.norm(to)), 1e-300))

@@ -27,11 +27,11 @@ class PrecisionError(TrainingError):
 class Solution:
     weights: Floats  # (features, outputs)
     ridge: float  # on the layer's own scale
-    residual: float
-    converged: bool
-    rounds: int | None
     rows: int
     complete: bool  # whether all rows were summed up within the time limit
+    converged: bool = True
+    rounds: int | None = None
+    residual: float | None = None
 
 
 class Factor:
@@ -47,7 +47,3 @@ class Factor:
     def solve(self, right: Floats) -> Floats:
         solved: Floats = lapack.dpotrs(self._lower, right, lower=1)[0]
         return solved
-
-
-def relative(size: Floats, to: Floats) -> float:
-    return float(np.linalg.norm(size) / max(float(np.linalg.norm(to)), 1e-300))

@@ -74,13 +74,17 @@ def sum_up(layer: HiddenLayer, output_centres: Floats, deadline: float, subset: 
     # Only the lower triangle, in panels: NumPy's own mirroring is slow once it leaves the cache.
     edges = np.linspace(0, height, 1 + math.ceil(height / PANEL_UNITS)).astype(int)
     panels = [slice(*ends) for ends in pairwise(edges)]
+    product = np.empty((np.diff(edges).max(),) * 2, dtype)
     for block in _blocks(layer, output_centres, subset):
         if sums.rows and time.time() > deadline:
             sums.complete = False
             break
         np.matmul(probe, block[:width], block[-1])
         for down, across in combinations_with_replacement(panels, 2):
-            sums.products[across, down] += block[across] @ block[down].T
+            target = sums.products[across, down]
+            target += np.matmul(
+                block[across], block[down].T, product[: len(target), : target.shape[1]]
+            )
         sums.rows += block.shape[1]
     for down, across in combinations(panels, 2):
         sums.products[down, across] = sums.products[across, down].T
