@@ -10,6 +10,7 @@ from fitserve.models.bpnn.activations import ACTIVATIONS
 from fitserve.models.bpnn.costs import cost_gradient
 from fitserve.models.bpnn.embeddings import Backward
 from fitserve.models.bpnn.network import Wiring
+from fitserve.models.bpnn.products import product
 from fitserve.models.bpnn.recipe import Recipe
 from fitserve.models.bpnn.tape import Tape
 from fitserve.models.core.arrays import Floats, aligned
@@ -52,7 +53,7 @@ def build_pass(
         drops = dropout is not None and not is_output
         output = buffer(layer.units) if drops else passed_on
         sums = buffer(layer.units) if activation.needs_sums else output
-        forward += [partial(np.dot, weights, below, sums), *activation.forward(sums, output)]
+        forward += [product(weights, below, sums), *activation.forward(sums, output)]
         back: Tape = []
         if dropout is not None and drops:
             drop, undrop = _dropout_calls(dropout, output, passed_on, by_signal)
@@ -63,9 +64,9 @@ def build_pass(
             slope = scratch[: layer.units]
             back += activation.slope(sums, output, slope)
             back.append(partial(np.multiply, by_signal, slope, by_signal))
-        back.append(partial(np.dot, by_signal, below.T, gradients[f"layer{index}"]))
+        back.append(product(by_signal, below.T, gradients[f"layer{index}"]))
         if len(by_below):
-            back.append(partial(np.matmul, weights[:, : len(by_below)].T, by_signal, by_below))
+            back.append(product(weights[:, : len(by_below)].T, by_signal, by_below))
         backward = back + backward
     targets = matrix[wiring.height : -1]
     forward += cost_gradient(recipe.cost, recipe.output_activation, passed_on, targets, by_signal)

@@ -6,6 +6,7 @@ import scipy.linalg  # noqa: F401  (brings a second OpenBLAS, which must be load
 from threadpoolctl import ThreadpoolController
 
 _POOLS = ThreadpoolController()  # finding them takes milliseconds, so only once
+KERNELS = {pool["architecture"] for pool in _POOLS.info() if "architecture" in pool}
 
 
 def blas_threads(count: int) -> AbstractContextManager[object]:

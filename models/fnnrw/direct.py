@@ -34,7 +34,7 @@ def solve_directly(problem: Problem) -> Generator[Progress, None, Solution]:
         # For weights of unit size, rounding moves them by `stray` and the outputs by this much.
         stray = factor.solve(rounding[:, None])[:, 0]
         squared_error = (stray @ rounding - ridge * stray @ stray) / len(weights)
-        tolerable = ACCURACY**2 * total.target_squares / max(squared_error, 1e-300)
+        tolerable = ACCURACY**2 * total.target_squares / max(float(squared_error), 1e-300)
         weights = _refined(problem, factor, ridge, weights, tolerable)
     return Solution(weights, ridge, total.rows, total.complete)
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fitserve.models.core.arrays import Floats, Integers
 from fitserve.models.core.examples import NEVER_HELD_OUT
+from fitserve.models.core.hashing import scramble
 from fitserve.models.core.table import Batch, Categories
 from fitserve.models.training.options import Validation
 from fitserve.models.training.planning import Plan
@@ -99,16 +99,9 @@ def _hashes(batch: Batch, names: list[str], seed: int) -> Floats:
             bits = np.array([*map(_checksum, values.values), 2**32], np.uint64)[values.codes]
         else:
             bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)  # -0.0 is 0.0
-        total += _scramble(bits + np.uint64(_checksum(name)))
-    return (_scramble(_scramble(total) + np.uint64(seed)) >> np.uint64(11)) / 2**53
+        total += scramble(bits + np.uint64(_checksum(name)))
+    return (scramble(scramble(total) + np.uint64(seed)) >> np.uint64(11)) / 2**53
 
 
 def _checksum(text: str) -> int:
     return zlib.crc32(text.encode())
-
-
-def _scramble(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """The finaliser of SplitMix64."""
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return bits ^ (bits >> np.uint64(31))

@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fitserve.models.core.hashing import scramble
+
 Keys = NDArray[np.uint64]
 
 MOST_EXACT = 2**14
@@ -30,7 +32,7 @@ class DistinctCounter:
                 return
             self._exact = np.empty(0, np.uint64)
             self._least = np.full(2**_BUCKET_BITS, _EMPTY, np.uint32)
-        hashes = _mixed(keys)
+        hashes = scramble(keys)
         buckets = (hashes >> np.uint64(64 - _BUCKET_BITS)).view(np.int64)
         np.minimum.at(self._least, buckets, hashes.astype(np.uint32))
 
@@ -41,13 +43,3 @@ class DistinctCounter:
         # likeliest rate is the number of waits that ended over the time spent waiting.
         waited = self._least.sum(dtype=np.float64) / _EMPTY
         return round(len(self._least) * np.count_nonzero(self._least != _EMPTY) / float(waited))
-
-
-def _mixed(bits: Keys) -> Keys:
-    """The finaliser of SplitMix64, which spreads regular values evenly."""
-    bits = bits ^ (bits >> np.uint64(30))
-    bits *= np.uint64(0xBF58476D1CE4E5B9)
-    bits ^= bits >> np.uint64(27)
-    bits *= np.uint64(0x94D049BB133111EB)
-    bits ^= bits >> np.uint64(31)
-    return bits

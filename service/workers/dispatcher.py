@@ -11,8 +11,8 @@ from pathlib import Path
 
 import polars
 from sqlalchemy.exc import OperationalError
-from threadpoolctl import threadpool_info
 
+from fitserve.models.core.blas import KERNELS
 from fitserve.models.core.errors import FitserveError
 from fitserve.service.database import Database
 from fitserve.service.datasets import catalog
@@ -134,5 +134,4 @@ class Dispatcher:
 
 def _describe_processor() -> str:
     """The architecture, and the BLAS kernel that was chosen for it."""
-    kernels = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
-    return " ".join([platform.machine(), *sorted(kernels)])
+    return " ".join([platform.machine(), *sorted(KERNELS)])

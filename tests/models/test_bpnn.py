@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from fitserve.models.bpnn import products
 from fitserve.models.bpnn.backprop import build_pass
 from fitserve.models.bpnn.costs import row_costs
 from fitserve.models.bpnn.family import wiring_for
@@ -74,6 +75,19 @@ def test_gradient_of_each_cost_and_output(cost, output):
 @pytest.mark.parametrize("embedding", get_args(EmbeddingName))
 def test_gradient_of_each_embedding(embedding):
     check_gradient("kind", embedding=embedding)
+
+
+@pytest.mark.parametrize("shape", [(64, 129, 200), (26, 200, 65), (256, 257, 256), (97, 300, 300)])
+def test_products_in_strips_are_the_products(shape, monkeypatch):
+    monkeypatch.setattr(products, "_HAS_SMALL_KERNELS", True)
+    rng, (rows, inner, columns) = np.random.default_rng(0), shape
+    lefts = rng.random((rows, inner)), rng.random((inner, rows + 1))[:, :-1].T
+    for left, right in product(
+        lefts, (rng.random((inner, columns)), rng.random((columns, inner)).T)
+    ):
+        out = np.zeros((rows, columns))
+        products.product(left, right, out)()
+        assert_allclose(out, left @ right)
 
 
 def test_gradient_through_fixed_dropout_masks():

@@ -21,6 +21,7 @@ from fitserve.models.encoding.records import (
     require_names,
     unusable,
 )
+from fitserve.service.datasets.ahead import one_ahead
 from fitserve.service.datasets.reader.cells import Cells
 from fitserve.service.datasets.reader.decisions import Decisions, Reading
 from fitserve.service.datasets.reader.evidence import Evidence
@@ -135,7 +136,7 @@ class Reader:
         return self._source.read_as.model_copy(update=decided)
 
     def _examine(self) -> Iterator[TypedChunk]:
-        for number, chunk in enumerate(self._rows):
+        for number, chunk in enumerate(one_ahead(self._rows)):
             before, columns = self.readings, self._cells(chunk)
             for evidence, cells in zip(self._evidence, columns, strict=True):
                 evidence.observe(cells)
