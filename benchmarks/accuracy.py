@@ -69,6 +69,9 @@ def main() -> None:
         "Error / RealMLP's, scored tables": lambda m: ratio(m, "realmlp", SCORED),
         "CPU seconds, scored tables": lambda m: sum(mean(m, t, "seconds") for t in SCORED),
         "Log loss / LightGBM's, scored tables": lambda m: ratio(m, "lightgbm", SCORED, "log_loss"),
+        "Log loss / LightGBM's, business tables": lambda m: ratio(
+            m, "lightgbm", BUSINESS, "log_loss"
+        ),
         "Error / LightGBM's, business tables": lambda m: ratio(m, "lightgbm", BUSINESS),
     }
     rows = [[name, *map(summary, METHODS)] for name, summary in summaries.items()]

@@ -82,7 +82,8 @@ def fit(wiring: Wiring, recipe: Recipe, job: Job) -> Generator[Progress, None, F
     members = [_Member(wiring, recipe, job, fold, i, threads) for i, (fold, _) in enumerate(places)]
     spread = job.executor.map if len(members) > 1 and useful else map
     kept = [member.report() for member in members]
-    first_loss, guess_loss = _losses(kept)[0], _loss_on_new_rows(kept, job)
+    # The few rows that are watched may all happen to lie near the first guess.
+    first_loss, guess_loss = max(_losses(kept)[0], 0.1), _loss_on_new_rows(kept, job)
     best_loss, best_epoch, warnings = math.inf, 0.0, []
     rng = np.random.default_rng(job.seed)
     with nullcontext(job.rows) if recipe.textbook else piles(job, rng) as source:
@@ -143,7 +144,7 @@ def _tolerable(best_loss: float, guess_loss: float, members: int) -> float:
 
 
 def _check(loss: float, most: float, epoch: float, recipe: Recipe) -> None:
-    if not loss <= most + 1e-6:  # also true of NaN
+    if not loss <= most:  # also true of NaN
         scale = ', or set "scaling": "robust"' if recipe.scaling == "none" else ""
         raise TrainingError(
             "diverged",

@@ -108,12 +108,13 @@ def _tuned(spec: BpnnSpec, layout: Layout, rows: int) -> Recipe:
     )
     # Adam moves every weight alike, so a unit with more inputs needs a lower rate.
     crowding = max(1, layout.width / 128, *(layer.units / 256 for layer in layers))
+    sgd_rate = 0.03 * min(1, (spec.batch_size or batch_size) / 32)
     return Recipe(
         layers=layers,
         output_activation=output,
         cost=cost,
         optimizer="sgd" if sgd else "adamw",
-        learning_rate=0.03 if sgd else float(f"{0.018 / crowding:.2g}"),
+        learning_rate=float(f"{sgd_rate if sgd else 0.018 / crowding:.2g}"),
         momentum=0.9,
         schedule="linear",
         epochs=epochs,

@@ -21,10 +21,13 @@ class Calibration:
     bend: float
 
     @classmethod
-    def fit(cls, scores: Floats, classes: Integers, weights: Floats) -> Self:
+    def fit(cls, scores: Floats, classes: Integers, weights: Floats, held_out: bool) -> Self:
         """Weighted like the training, so that it does not undo `class_weight`."""
         shares = weights / weights.sum()
-        fits = [(*_sharpen(_bent(scores, bend), classes, shares), bend) for bend in BENDS]
+        # Imagined rows of no particular class: a few rows, all right, prove no certainty, and rows
+        # that the network learned from prove less still.
+        doubt = 1 / (len(scores) + 2) if held_out else min(50 / len(scores), 0.25)
+        fits = [(*_sharpen(_bent(scores, bend), classes, shares, doubt), bend) for bend in BENDS]
         _, sharpness, bend = min(fits)
         return cls(sharpness, bend)
 
@@ -41,11 +44,11 @@ def _bent(scores: Floats, bend: float) -> Floats:
     return np.asarray(bent - bent.max(axis=1, keepdims=True))
 
 
-def _sharpen(scores: Floats, classes: Integers, shares: Floats) -> tuple[float, float]:
+def _sharpen(
+    scores: Floats, classes: Integers, shares: Floats, doubt: float
+) -> tuple[float, float]:
     """The least log loss, and the sharpness that gives it (Guo et al. 2017)."""
     by_class, rows = scores.T.copy(), len(scores)
-    # One imagined row of no particular class: a few rows, all right, prove no certainty.
-    doubt = 1 / (rows + 2)
     actual = scores[np.arange(rows), classes]
     expected = shares @ ((1 - doubt) * actual + doubt * by_class.mean(axis=0))
 

@@ -18,14 +18,18 @@ class Scaler:
     fill: Floats  # (columns,) stands in for a missing value
     centre: Floats
     factor: Floats
-    soft_clip: bool
+    tail: Floats | None  # for `robust`, the slope that is left beyond the soft clip
 
     @classmethod
     def fit(cls, numbers: Floats, scaling: Scaling) -> Self:
         """`numbers` is (columns, rows), NaN where missing."""
         fitted = np.array([_fit_column(values, scaling) for values in numbers]).reshape(-1, 3)
         fill, centre, factor = np.ascontiguousarray(fitted.T)
-        return cls(fill, centre, factor, soft_clip=scaling == "robust")
+        if scaling != "robust":
+            return cls(fill, centre, factor, None)
+        # So that a long tail stays in order and in proportion, out to its end and some way on.
+        reach = np.fmax.reduce(np.abs(numbers - centre[:, None]), axis=1, initial=0) * factor
+        return cls(fill, centre, factor, 1 / np.maximum(reach, 2 * SOFT_LIMIT))
 
     def apply(self, numbers: Floats, gaps: np.ndarray) -> Floats:
         """Scales (rows, columns) in place. `gaps` marks its NaNs."""
@@ -33,11 +37,12 @@ class Scaler:
         numbers -= self.centre
         numbers *= self.factor
         np.minimum(np.maximum(numbers, -HARD_LIMIT, out=numbers), HARD_LIMIT, out=numbers)
-        if self.soft_clip:
-            shrink = np.square(numbers)
-            shrink *= SOFT_LIMIT**-2
-            shrink += 1
-            numbers /= np.sqrt(shrink, out=shrink)
+        if self.tail is not None:
+            soft = numbers / np.sqrt(1 + np.square(numbers / SOFT_LIMIT))
+            numbers -= soft  # what the clip took away, of which a little is given back
+            numbers *= self.tail
+            numbers.clip(-SOFT_LIMIT, SOFT_LIMIT, numbers)
+            numbers += soft
         return numbers
 
 

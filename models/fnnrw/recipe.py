@@ -62,7 +62,7 @@ def recipe_for(spec: FnnrwSpec, rows: int) -> Recipe:
 
 
 def _tuned(spec: FnnrwSpec, rows: int) -> Recipe:
-    units = spec.hidden_units or min(1_700, max(200, rows))
+    units = spec.hidden_units or min(1_800, max(200, rows))
     # Each subset costs a matrix of units x units, so it should have several times as many rows.
     subsets = max(m for m in (1, 2, 4, 8) if m == 1 or rows >= m * m * units)
     return replace(

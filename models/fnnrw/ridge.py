@@ -22,7 +22,7 @@ def choose_ridge(sums: Sums, least: float) -> float:
 
     def score(ridge: float) -> float:
         *_, weights, failed = lapack.dptsv(diagonal + ridge, beside, moments)
-        spare = sums.rows - CAUTION * np.sum(spectrum / (spectrum + ridge))
+        spare = sums.effective_rows - CAUTION * np.sum(spectrum / (spectrum + ridge))
         squares = sums.target_squares - np.sum(weights * (moments + ridge * weights))
         return np.inf if failed or spare <= 0 or squares < 0 else float(squares / spare**2)
 

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations, combinations_with_replacement, pairwise
 
 import numpy as np
@@ -29,6 +29,9 @@ class Sums:
     products: Floats  # (features + outputs + 1) squared, in float64
     width: int  # features
     rows: int = 0
+    weight_sums: Floats = field(
+        default_factory=lambda: np.zeros(2)
+    )  # of weights, and their squares
     complete: bool = True  # false if the time limit came first
 
     @property
@@ -44,12 +47,18 @@ class Sums:
     def target_squares(self) -> float:
         return float(self.products.diagonal()[self.width : -1].sum())
 
+    @property
+    def effective_rows(self) -> float:
+        """How many rows of equal weight would say as much (Kish)."""
+        return float(self.weight_sums[0] ** 2 / max(self.weight_sums[1], 1e-300))
+
     def rounding(self) -> Floats:
         return self.gram @ _probe(self.width) - self.products[: self.width, -1]
 
     def __iadd__(self, other: "Sums") -> "Sums":
         self.products += other.products
         self.rows += other.rows
+        self.weight_sums += other.weight_sums
         self.complete &= other.complete
         return self
 
@@ -75,7 +84,7 @@ def sum_up(layer: HiddenLayer, output_centres: Floats, deadline: float, subset: 
     edges = np.linspace(0, height, 1 + math.ceil(height / PANEL_UNITS)).astype(int)
     panels = [slice(*ends) for ends in pairwise(edges)]
     product = np.empty((np.diff(edges).max(),) * 2, dtype)
-    for block in _blocks(layer, output_centres, subset):
+    for block, weights in _blocks(layer, output_centres, subset):
         if sums.rows and time.time() > deadline:
             sums.complete = False
             break
@@ -85,7 +94,8 @@ def sum_up(layer: HiddenLayer, output_centres: Floats, deadline: float, subset: 
             target += np.matmul(
                 block[across], block[down].T, product[: len(target), : target.shape[1]]
             )
-        sums.rows += block.shape[1]
+        sums.rows += len(weights)
+        sums.weight_sums += weights.sum(), weights @ weights
     for down, across in combinations(panels, 2):
         sums.products[down, across] = sums.products[across, down].T
     return sums
@@ -94,14 +104,16 @@ def sum_up(layer: HiddenLayer, output_centres: Floats, deadline: float, subset: 
 def misfit(layer: HiddenLayer, output_centres: Floats, weights: Floats, subset: Subset) -> Floats:
     """H^T (T - H weights) from the rows themselves, so free of the Gram matrix's rounding."""
     total, by_output = np.zeros_like(weights), weights.T.astype(layer.weights.dtype)
-    for block in _blocks(layer, output_centres, subset):
+    for block, _ in _blocks(layer, output_centres, subset):
         features = block[: layer.width]
         total += features @ (block[layer.width : -1] - by_output @ features).T
     return total
 
 
-def _blocks(layer: HiddenLayer, output_centres: Floats, subset: Subset) -> Iterator[Floats]:
-    """(features + outputs + 1, rows), times the root of each row's weight; the last is spare."""
+def _blocks(
+    layer: HiddenLayer, output_centres: Floats, subset: Subset
+) -> Iterator[tuple[Floats, Floats]]:
+    """(features + outputs + a spare, rows) times the root of each row's weight, and the weights."""
     width, dtype = layer.width, layer.weights.dtype
     height = width + len(output_centres) + 1
     block_rows = min(MOST_BLOCK_ROWS, BLOCK_BYTES // (height * dtype.itemsize))
@@ -114,4 +126,4 @@ def _blocks(layer: HiddenLayer, output_centres: Floats, subset: Subset) -> Itera
             block[width:-1] -= output_centres
             if (rows.weights != 1).any():
                 block[:-1] *= np.sqrt(rows.weights).astype(dtype)
-            yield block
+            yield block, rows.weights

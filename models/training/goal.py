@@ -12,6 +12,7 @@ from fitserve.models.core.errors import InvalidInputError, Notice, listed, sugge
 from fitserve.models.core.schema import Column, Label, Schema
 from fitserve.models.core.table import Batch, Table, batches
 from fitserve.models.encoding.labels import class_positions, count_labels, label_text
+from fitserve.models.encoding.scaling import HARD_LIMIT
 from fitserve.models.training.options import TrainingOptions
 
 MOST_CLASSES = 1_000
@@ -34,7 +35,6 @@ class Goal:
         _check_weights(options, table.schema, targets)
         names = [column.name for column in targets]
         if not _classifies(options, targets):
-            check_sizes(targets)
             uncounted = cls(options, targets, None, 0)
             rows = sum(uncounted.has_target(b).sum() for b in _weighted(options, table, names))
             return replace(uncounted, row_count=int(rows))
@@ -74,16 +74,19 @@ class Goal:
         if by_class == "balanced":
             each = [self.row_count / (len(self.class_rows) * n) for n in self.class_rows.values()]
         else:
-            each = [by_class.get(label_text(label), 1) for label in self.class_rows]
+            given = {self.find_class(text, "class_weight"): w for text, w in by_class.items()}
+            each = [given.get(label, 1) for label in self.class_rows]
         return np.asarray(weights * np.take(each, actual))
 
     def find_class(self, label: Label, role: str) -> Label:
         by_text = {label_text(known): known for known in self.classes or ()}
+        texts = list(by_text)
+        by_text |= {f"{known}.0": known for known in by_text.values() if type(known) is int}
         if label_text(label) not in by_text:
             raise InvalidInputError(
                 "unknown_class",
                 f"`{role}` names {listed([label])}, which is not a class of "
-                f"{listed(self.names)}. {suggestion(label_text(label), by_text)}",
+                f"{listed(self.names)}. {suggestion(label_text(label), texts)}",
             )
         return by_text[label_text(label)]
 
@@ -130,14 +133,15 @@ def _weighted(options: TrainingOptions, table: Table, names: list[str]) -> Itera
     return (batch[_has_weight(options, batch)] for batch in batches(table, names))
 
 
-def check_sizes(targets: list[Column]) -> None:
+def check_sizes(targets: list[Column], scaled: bool = True) -> None:
     for column in targets:
         extreme = max(column.minimum or 0, column.maximum or 0, key=abs)
-        if abs(extreme) > LARGEST_TARGET:
+        if abs(extreme) > (LARGEST_TARGET if scaled else HARD_LIMIT):
             raise InvalidInputError(
                 "target_too_large",
                 f"The target {listed([column.name])} holds {extreme!r}, which is too large to "
-                "learn or score. If it marks a missing value, reread the dataset with `missing`.",
+                f"learn{'' if scaled else ' without `scaling`'}. If it marks a missing value, "
+                "reread the dataset with `missing`.",
             )
 
 
@@ -208,7 +212,7 @@ def _check_weights(options: TrainingOptions, schema: Schema, targets: list[Colum
         f"has {column.missing:,} missing values": column.missing > 0,
         f"goes down to {column.minimum}": (column.minimum or 0) < 0,
         f"goes up to {column.maximum}": (column.maximum or 0) > LARGEST_WEIGHT,
-        "is all zeros": column.maximum == 0,
+        "is all zeros, or nearly": (column.maximum or 0) < 1 / LARGEST_WEIGHT,
     }
     if flaw := next((text for text, found in flaws.items() if found), None):
         raise InvalidInputError(

@@ -13,7 +13,7 @@ from fitserve.models.families import Spec
 class Validation(Frozen):
     """Which rows are held out. Give `fraction` or `folds`."""
 
-    fraction: float | None = Field(None, gt=0, le=0.5)
+    fraction: float | None = Field(None, ge=0.001, le=0.5)
     """The share of rows to hold out. The published model never learns from them."""
     folds: int | None = Field(None, ge=2, le=20)
     """Hold out every row once, in this many turns. The published model learns from all rows."""

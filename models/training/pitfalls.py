@@ -37,7 +37,7 @@ def pitfalls(prepared: Prepared, sample: Batch) -> Iterator[Notice]:
         culprits = [n for n in names if _gives_away(rows, n, target, goal.classes is not None)]
         if not culprits and goal.classes is None:
             culprits = _formula(rows, list(prepared.encoder.numbers), target)
-        if culprits:
+        if culprits and len(names) > 1:  # a lone input is no slip
             yield Notice(
                 code="target_leak",
                 message=f"The target {listed([name])} can be worked out almost exactly from "

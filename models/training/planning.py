@@ -11,7 +11,7 @@ from fitserve.models.core.table import Table
 from fitserve.models.encoding.dates import DATE_PARTS
 from fitserve.models.families import FAMILIES
 from fitserve.models.training.columns import choose_inputs
-from fitserve.models.training.goal import Goal
+from fitserve.models.training.goal import Goal, check_sizes
 from fitserve.models.training.options import TrainingOptions, Validation
 
 MOST_WEIGHT_BYTES = 256 * 2**20  # PostgreSQL can store larger values than it can read back
@@ -51,6 +51,8 @@ def plan(options: TrainingOptions, table: Table) -> Plan:
     family = FAMILIES[options.spec.type]
     spec = family.complete(options.spec, _expected_layout(inputs, goal, 100), goal.row_count)
     preparation = family.preparation(spec)
+    if goal.classes is None:
+        check_sizes(goal.targets, scaled=preparation.target_scaling != "none")
     validation = _validation(options, goal.row_count, preparation)
     if options.validation is None and validation == "none" and preparation.folds_below:
         warnings.append(

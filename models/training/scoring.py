@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitserve.models.core.errors import Notice
+from fitserve.models.core.errors import Notice, listed
 from fitserve.models.core.family import Fit
 from fitserve.models.core.frozen import Frozen
 from fitserve.models.core.schema import Label
@@ -105,22 +105,28 @@ class Scorer:
 
 def baseline_warnings(plan: Plan, metrics: Metrics) -> Iterator[Notice]:
     """Better by less than chance could explain counts as no better."""
-    scores, baseline = metrics.validation or metrics.train, metrics.baseline
-    remedy = "The inputs may say little about the target, or the spec may not suit them."
+    scores, baseline, options = metrics.validation or metrics.train, metrics.baseline, plan.options
+    remedy = "The inputs may say little about it, or the spec may not suit them."
     if isinstance(scores, NumberScores) and isinstance(baseline, NumberScores):
-        name, better = "rmse", scores.rmse < 0.98 * baseline.rmse
-    else:
-        assert isinstance(scores, ClassScores)
-        tilted = plan.options.class_weight or plan.options.threshold not in (None, 0.5)
-        name = "balanced_accuracy" if tilted else "accuracy"
-        chance = getattr(baseline, name)
-        luck = 1.64 * np.sqrt(chance * (1 - chance) / scores.row_count) if metrics.validation else 0
-        better = getattr(scores, name) > chance + luck
-        if not tilted and scores.recall is not None and (scores.roc_auc or 0) > 0.65:
-            remedy = "It does rank rows (see roc_auc): try `class_weight` or a `threshold`."
-    if not better:
-        yield Notice(
-            code="no_better_than_baseline",
-            message=f"The model is not clearly better than the baseline, a constant guess: {name} "
-            f"{getattr(scores, name):.4g} against {getattr(baseline, name):.4g}. {remedy}",
-        )
+        for target in plan.goal.names:
+            own, guess = ((s.targets[target] if s.targets else s).rmse for s in (scores, baseline))
+            if own >= 0.98 * guess:
+                yield _no_better(target, "rmse", own, guess, remedy)
+        return
+    assert isinstance(scores, ClassScores)
+    tilted = options.class_weight or options.weight_column or options.threshold not in (None, 0.5)
+    name = "balanced_accuracy" if tilted else "accuracy"
+    own, guess = getattr(scores, name), getattr(baseline, name)
+    luck = 1.64 * np.sqrt(guess * (1 - guess) / scores.row_count) if metrics.validation else 0
+    if not tilted and scores.recall is not None and (scores.roc_auc or 0) > 0.65:
+        remedy = "It does rank rows (see roc_auc): try `class_weight` or a `threshold`."
+    if own <= guess + luck:
+        yield _no_better(plan.goal.names[0], name, own, guess, remedy)
+
+
+def _no_better(target: str, metric: str, own: float, guess: float, remedy: str) -> Notice:
+    return Notice(
+        code="no_better_than_baseline",
+        message=f"For {listed([target])} the model is not clearly better than the baseline, a "
+        f"constant guess: {metric} {own:.4g} against {guess:.4g}. {remedy}",
+    )

@@ -4,6 +4,7 @@ A row's place comes from a seeded hash of its values. So the split streams, copi
 together, and a row keeps its side when a grown file is uploaded again.
 """
 
+import math
 import zlib
 from dataclasses import dataclass, replace
 from typing import Self
@@ -71,10 +72,15 @@ class Split:
 def _what_to_hash(plan: Plan, sample: Batch) -> tuple[list[str], Integers]:
     """The columns that make two rows copies, and the strata that can be shared out evenly."""
     inputs, one_stratum = [column.name for column in plan.inputs], np.zeros(len(sample), np.int32)
+    classes = one_stratum if plan.goal.classes is None else plan.goal.actual(sample)
+    hashes = _hashes(sample, inputs, 0)
+    distinct = len(np.unique(hashes))
+    keys = math.prod(float(c.distinct) if c.type == "category" else math.inf for c in plan.inputs)
+    if keys <= 10 * distinct <= 5 * len(sample):  # a lookup table: its keys recur, new ones do not
+        return [], classes
     if plan.goal.classes is None:
         return inputs + plan.goal.names, one_stratum
-    classes, hashes = plan.goal.actual(sample), _hashes(sample, inputs, 0)
-    classes_an_input = len(np.unique(hashes + classes)) / len(np.unique(hashes))
+    classes_an_input = len(np.unique(hashes + classes)) / distinct
     if classes_an_input > 1.5:  # then equal rows are separate observations, not copies
         return [], classes
     # Edges of each class's own could part the rows that differ only in their class.

@@ -85,14 +85,15 @@ def _calibrate(fit: Fit, job: Job) -> Calibration:
     """On held-out rows; on training rows only where none are held out."""
     sample = job.sample
     judged = [(networks, sample.held_out(fold)) for fold, networks in enumerate(fit.by_fold)]
-    if not any(len(rows) for _, rows in judged):
+    held_out = any(len(rows) for _, rows in judged)
+    if not held_out:
         judged = [(fit.networks, sample)]
     rng = np.random.default_rng(job.seed)
     most = CALIBRATION_CELLS // (job.layout.outputs * len(judged))
     judged = [(networks, rows.at_most(most, rng)) for networks, rows in judged]
     scores = np.concatenate([mean_outputs(networks, rows.inputs) for networks, rows in judged])
     rows = Examples.join([rows for _, rows in judged])
-    return Calibration.fit(scores, rows.targets.astype(np.intp), rows.weights)
+    return Calibration.fit(scores, rows.targets.astype(np.intp), rows.weights, held_out)
 
 
 def _card(planned: Plan, fit: Fit, sample: Batch) -> ModelCard:

@@ -160,3 +160,31 @@ def test_unseen_categories_and_new_gaps_are_answered(spec):
     predictions = model.predict(batch)
     assert predictions.unseen == {"colour": ["pink"], "shop": ["new"]}
     assert np.all(np.abs(predictions.values - 108) < 25)
+
+
+def test_every_key_of_a_long_lookup_table_is_learned(spec):
+    keys, values = [f"k{n}" for n in range(80)], np.random.default_rng(0).choice(list("abcd"), 80)
+    source = table(key=keys * 5, y=np.tile(values, 5))
+    result = fit(source, target="y", spec={"type": spec["type"]})
+    assert result.model.answers(result.model.predict(source.batch[:80])) == values.tolist()
+    assert result.metrics.validation.accuracy > 0.9
+
+
+def test_a_long_tail_is_not_flattened(spec):
+    x = np.random.default_rng(0).lognormal(0, 1.5, 500)
+    source = table(x=x, y=2 * x)
+    predicted = fit(source, target="y", spec={"type": spec["type"]}).model.predict(source.batch)
+    assert_allclose(predicted.values[x > 10, 0], 2 * x[x > 10], rtol=0.1)
+
+
+def test_each_target_is_held_against_its_own_baseline(spec):
+    source = table(**mixed(), noise=np.random.default_rng(1).normal(0, 1e6, 600))
+    result = fit(source, target=["amount", "noise"], features=["a", "b", "colour"], spec=spec)
+    assert [warning.message[:11] for warning in result.warnings] == ["For 'noise'"]
+
+
+def test_training_rows_alone_give_no_certainty(spec):
+    x = np.linspace(0, 1, 200)
+    source = table(x=x, y=1 * (x > 0.5))
+    model = fit(source, target="y", spec=spec, validation="none", class_weight={"1.0": 2}).model
+    assert model.predict(source.batch).probabilities.max(axis=1).mean() < 0.9

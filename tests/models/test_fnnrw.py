@@ -137,6 +137,16 @@ def test_auto_ridge_is_near_the_best_on_new_rows():
     assert error("auto") < 1.1 * min(errors) < max(errors)
 
 
+def test_auto_ridge_knows_that_uneven_weights_leave_fewer_rows():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(4, 1000))
+    columns = dict(zip("abcd", x, strict=True)) | {"y": x[0] + rng.normal(size=1000)}
+    source = table(**columns, w=np.where(rng.random(1000) < 0.05, 19, 0.05))
+    spec = {"type": "fnnrw", "hidden_units": 200}
+    model = fit(source, target="y", weight_column="w", validation="none", spec=spec).model
+    assert np.std(model.predict(source.batch).values[:, 0] - x[0]) < 0.5
+
+
 def test_a_weight_of_three_is_three_copies_of_the_row():
     columns = mixed(200)
     weights = np.random.default_rng(0).integers(1, 4, 200)

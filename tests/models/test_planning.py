@@ -11,6 +11,7 @@ SOURCE = table(
     three=RNG.choice(["x", "y", "z"], ROWS),
     flat=[1] * ROWS,
     negative=np.arange(ROWS) / 2 - 1,
+    big=np.arange(ROWS) * 1e50,
     huge=np.append(RNG.random(ROWS - 1), 1.7e308),
     name=[f"n{n}" for n in range(ROWS)],
 )
@@ -34,6 +35,11 @@ SOURCE = table(
         ({"weight_column": "huge"}, "bad_weights", "goes up to"),
         ({"target": "huge"}, "target_too_large", "`missing`"),
         ({"target": "three", "label_map": {"x": True, "y": 1}}, "mixed_labels", "one kind"),
+        (
+            {"target": "big", "spec": {"type": "fnnrw", "scaling": "none"}},
+            "target_too_large",
+            "`scaling`",
+        ),
         ({"threshold": 0.3}, "option_does_not_apply", "regression"),
         ({"target": "three", "threshold": 0}, "option_does_not_apply", "3 classes"),
         ({"target": "kind", "positive_class": "High"}, "unknown_class", "Did you mean 'high'"),

@@ -29,7 +29,7 @@ from fitserve.service.datasets.reader.source import (
 )
 from fitserve.service.datasets.reader.text import TextFile
 
-BLOCK_CHARS = 6 * 2**20
+BLOCK_CHARS = 5 * 2**20
 SAMPLE_CHARS = 2**20
 _MOST_SAMPLE_LINES = 10_000
 _MOST_LINES_IN_A_QUOTE = 1000
