@@ -31,7 +31,10 @@ def h2o_server(folder: Path) -> Iterator[None]:
     jar = Path(h2o.__file__).parent / "backend" / "bin" / "h2o.jar"
     command = ["java", "-jar", jar, "-ip", "127.0.0.1", "-web_ip", "127.0.0.1", "-port", str(port)]
     command += ["-flatfile", folder / "nodes", "-ice_root", folder]
-    with (folder / "log").open("w") as log, subprocess.Popen(command, stdout=log) as process:
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen(command, stdout=log, stderr=log) as process,
+    ):
         try:
             eventually(lambda: "Cloud of size 1" in (folder / "log").read_text())
             with (
