@@ -13,6 +13,13 @@ HUBER_BEND = 1.0  # in the units of the scaled target
 LEAST_LOG_ODDS = -40.0  # smaller probabilities would be denormal, and slow every product
 
 
+def smooth(targets: Floats, share: float) -> None:
+    """Label smoothing, in place: `share` of each row's certainty is spread over all classes."""
+    if share:
+        targets *= 1 - share
+        targets += share / len(targets)
+
+
 def row_costs(
     cost: CostName, output: OutputActivationName, outputs: Floats, targets: Floats
 ) -> Floats:

@@ -1,7 +1,7 @@
 """Back-propagation networks as a Family."""
 
 from collections.abc import Generator, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -23,14 +23,9 @@ class Bpnn:
     def preparation(self, spec: BpnnSpec) -> Preparation:
         assert spec.scaling
         assert spec.dtype
-        bounded = spec.output_activation != "identity"  # so the targets must be too
         return Preparation(
             scaling=spec.scaling,
-            target_scaling="none"
-            if spec.scaling == "none"
-            else "minmax"
-            if bounded
-            else "standard",
+            target_scaling=_target_scaling(spec),
             most_levels=256 if spec.embedding == "none" else 10_000,
             dtype=spec.dtype,
             folds_below=FOLDS_BELOW.get(spec.preset),
@@ -50,6 +45,13 @@ class Bpnn:
 
     def restore(self, structure: Mapping[str, Any], tensors: Mapping[str, Floats]) -> BpnnNetwork:
         return BpnnNetwork(Wiring(Structure.model_validate(structure)), tensors)
+
+
+def _target_scaling(spec: BpnnSpec) -> Literal["standard", "minmax", "none"]:
+    if spec.scaling == "none":
+        return "none"
+    # Any other activation bounds the outputs, so the targets must lie within its bounds.
+    return "standard" if spec.output_activation == "identity" else "minmax"
 
 
 def wiring_for(recipe: Recipe, layout: Layout) -> Wiring:

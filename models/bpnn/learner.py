@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fitserve.models.bpnn.costs import row_costs
+from fitserve.models.bpnn.costs import row_costs, smooth
 from fitserve.models.bpnn.lanes import Lanes
 from fitserve.models.bpnn.network import BpnnNetwork, Wiring
 from fitserve.models.bpnn.optimizers import Adam, Optimizer, Sgd, flush, rate_share
@@ -105,13 +105,11 @@ class Learner:
     def stage(self, rows: Examples) -> Floats:
         """The rows as the columns of a `Pass.batch`."""
         plain = self._wiring.height - self._wiring.embedded
-        outputs, smoothing = self._wiring.structure.layout.outputs, self._recipe.label_smoothing
+        outputs = self._wiring.structure.layout.outputs
         staged = np.empty((plain + outputs + 1, len(rows)), self._recipe.dtype)
         self._wiring.write(rows.inputs, staged[:plain])
         write_targets(rows, staged[plain:-1])
-        if smoothing:
-            staged[plain:-1] *= 1 - smoothing
-            staged[plain:-1] += smoothing / outputs
+        smooth(staged[plain:-1], self._recipe.label_smoothing)
         staged[-1] = rows.weights / self._mean_weight
         return staged
 
@@ -121,6 +119,6 @@ def mean_cost(network: BpnnNetwork, recipe: Recipe, rows: Examples) -> float:
         outputs = np.ascontiguousarray(mean_outputs([network], rows.inputs).T)
         targets = np.empty_like(outputs)
         write_targets(rows, targets)
-        targets += recipe.label_smoothing * (1 / len(targets) - targets)
+        smooth(targets, recipe.label_smoothing)
         costs = row_costs(recipe.cost, recipe.output_activation, outputs, targets)
         return float(costs @ rows.weights / rows.weights.sum())

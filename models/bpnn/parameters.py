@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from fitserve.models.bpnn.costs import smooth
 from fitserve.models.bpnn.network import Wiring
 from fitserve.models.bpnn.recipe import Recipe
 from fitserve.models.core.arrays import Floats
@@ -34,6 +35,7 @@ def initial_tensors(
         tensors[f"layer{index}"] = weights
     if recipe.output_activation == "softmax" and not recipe.textbook:
         shares = mean_targets(sample, len(weights))[:, 0]
-        log_odds = np.log(shares + recipe.label_smoothing * (1 / len(shares) - shares))
+        smooth(shares, recipe.label_smoothing)
+        log_odds = np.log(shares)
         weights[:, -1] = log_odds - log_odds.mean()
     return tensors

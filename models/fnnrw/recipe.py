@@ -56,8 +56,6 @@ def recipe_for(spec: FnnrwSpec, rows: int) -> Recipe:
     preset = replace(preset, subsets=min(preset.subsets, rows))
     if (spec.learning_rate or preset.learning_rate) == "auto":
         preset = replace(preset, tolerance=1e-7)
-    else:
-        preset = replace(preset, tolerance=PAPER.tolerance)
     return overridden(preset, spec)
 
 

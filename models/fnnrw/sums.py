@@ -29,9 +29,8 @@ class Sums:
     products: Floats  # (features + outputs + 1) squared, in float64
     width: int  # features
     rows: int = 0
-    weight_sums: Floats = field(
-        default_factory=lambda: np.zeros(2)
-    )  # of weights, and their squares
+    # The sum of the rows' weights, and of their squares.
+    weight_sums: Floats = field(default_factory=lambda: np.zeros(2))
     complete: bool = True  # false if the time limit came first
 
     @property

@@ -1,7 +1,7 @@
 """Which rows are held out.
 
 A row's place comes from a seeded hash of its values. So the split streams, copies of a row stay
-together, and a row keeps its side when a grown file is uploaded again.
+together, and nearly every row keeps its side when a grown file is uploaded again.
 """
 
 import math
