@@ -6,7 +6,7 @@ BIN := .venv/bin
 serve: .venv/runtime
 	$(BIN)/fitserve serve
 
-test: .venv/development
+test: .venv/development .venv-clients/installed
 	$(BIN)/pytest -n 2
 
 test-packaging: .venv/development
@@ -29,6 +29,12 @@ reproduce: .venv-bench/peers
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install --quiet 'pip>=25.1'
 	.venv-bench/bin/pip install --quiet --requirement requirements.lock --group bench --editable .
+	touch $@
+
+.venv-clients/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-clients
+	.venv-clients/bin/pip install --quiet 'pip>=25.1'
+	.venv-clients/bin/pip install --quiet --group clients
 	touch $@
 
 .venv/runtime: pyproject.toml requirements.lock

@@ -26,6 +26,7 @@ class Limits(_FromEnvironment):
     max_json_depth: int = Field(64, gt=0)
     max_predict_bytes: ByteSize = Field(ByteSize(256 * MIB), gt=0)
     max_request_bytes: ByteSize = Field(ByteSize(16 * MIB), gt=0)
+    max_import_bytes: ByteSize = Field(ByteSize(256 * MIB), gt=0)
     model_cache_bytes: ByteSize = Field(ByteSize(2 * GIB), gt=0)
 
 
@@ -36,6 +37,9 @@ class Settings(_FromEnvironment):
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65_535)
     admin_key: SecretStr | None = Field(None, min_length=16)
+    key_grace_seconds: float = Field(300, ge=0)
+    processes: int = Field(1, ge=1, le=256)
+    training: bool = True
     concurrent_runs: int = Field(2, gt=0)
     training_threads: int | None = Field(None, gt=0)
     lease_seconds: float = Field(15, ge=1)
