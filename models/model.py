@@ -1,26 +1,28 @@
 """A trained model: all that a prediction needs, and its bytes."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
-import safetensors.numpy
 
 from fitserve.models.core.arrays import Floats, Integers
+from fitserve.models.core.bundle import Arrays, filed, pack, unfiled, unpack
 from fitserve.models.core.errors import InvalidInputError, Notice, listed
+from fitserve.models.core.examples import Inputs
 from fitserve.models.core.family import FitSummary, Network, mean_outputs
 from fitserve.models.core.frozen import Frozen
 from fitserve.models.core.schema import Column, Label
 from fitserve.models.core.table import Batch
 from fitserve.models.encoding.calibration import Calibration
+from fitserve.models.encoding.distributions import Bins
 from fitserve.models.encoding.encoder import Encoder
+from fitserve.models.encoding.intervals import Intervals
 from fitserve.models.encoding.scaling import Scaler
 from fitserve.models.encoding.targets import TargetScale
 from fitserve.models.families import FAMILIES, Spec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class ModelCard(Frozen):
@@ -46,32 +48,84 @@ class ModelCard(Frozen):
     """A made-up row of typical values, which is a valid request."""
 
 
+class Origin(Frozen):
+    """What evaluating a model and training it further must know of its training."""
+
+    targets: tuple[Column, ...]
+    label_map: dict[str, Label]
+    class_weight: dict[str, float] | None  # `balanced` worked out
+    weight_column: str | None
+    distributions: dict[str, Bins]  # of the inputs
+
+
 @dataclass(frozen=True, slots=True)
 class Predictions:
     values: Integers | Floats  # (rows,) class positions, or (rows, targets) numbers
     probabilities: Floats | None  # (rows, classes)
     unseen: Mapping[str, Sequence[str]]  # by column, category values that were not learned
+    intervals: Floats | None = None  # (rows, targets, 2)
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Networks of one family, whose outputs are averaged."""
+
+    family: str
+    networks: Sequence[Network]
+    head: Calibration | TargetScale  # from the outputs to probabilities or numbers
+    share: float = 1.0  # of the model's estimate
+
+    def estimate(self, inputs: Inputs) -> Floats:
+        outputs = mean_outputs(self.networks, inputs)
+        if isinstance(self.head, TargetScale):
+            return self.head.unscale(outputs)
+        return self.head.probabilities(outputs)
 
 
 @dataclass(frozen=True)
 class Model:
     card: ModelCard
     encoder: Encoder
-    networks: Sequence[Network]
-    head: Calibration | TargetScale  # from the networks' outputs to probabilities or numbers
+    ensembles: Sequence[Ensemble]  # several only in a blend
+    intervals: Intervals | None = None
+    origin: Origin | None = None
 
-    def predict(self, batch: Batch, threshold: float | None = None) -> Predictions:
+    def predict(
+        self, batch: Batch, threshold: float | None = None, interval: float | None = None
+    ) -> Predictions:
+        """`interval` is a level strictly between 0 and 1."""
         if threshold is not None and self.card.threshold is None:
             raise InvalidInputError(
                 "threshold_needs_two_classes", "`threshold` applies only to models of two classes."
             )
         inputs = self.encoder.encode(batch)
-        outputs = mean_outputs(self.networks, inputs)
-        unseen = self.encoder.unseen(batch, inputs)
-        if isinstance(self.head, TargetScale):
-            return Predictions(self.head.unscale(outputs), None, unseen)
-        probabilities = self.head.probabilities(outputs)
-        return Predictions(self._decide(probabilities, threshold), probabilities, unseen)
+        estimate, unseen = self.estimate(inputs), self.encoder.unseen(batch, inputs)
+        ends = None if interval is None else self._intervals(estimate, interval)
+        if self.card.classes is None:
+            return Predictions(estimate, None, unseen, ends)
+        return Predictions(self._decide(estimate, threshold), estimate, unseen)
+
+    def estimate(self, inputs: Inputs) -> Floats:
+        """(rows, classes) probabilities, or (rows, targets) numbers."""
+        if len(self.ensembles) == 1:
+            return self.ensembles[0].estimate(inputs)
+        return np.asarray(sum(e.share * e.estimate(inputs) for e in self.ensembles))
+
+    def _intervals(self, estimate: Floats, level: float) -> Floats:
+        head = self.ensembles[0].head
+        if not isinstance(head, TargetScale):
+            raise InvalidInputError(
+                "interval_needs_regression",
+                "`interval` applies only to regressions. Ask for `probabilities` instead.",
+            )
+        if self.intervals is None:
+            raise InvalidInputError(
+                "too_few_rows_for_interval",
+                "An `interval` is measured on held-out rows, and this model has none. Train it "
+                "again with a `validation`.",
+            )
+        low, high = head.bounds[..., None]
+        return self.intervals.around(estimate, level).clip(low, high)
 
     def _decide(self, probabilities: Floats, threshold: float | None) -> Integers:
         if self.card.classes is None or self.card.threshold is None:
@@ -91,54 +145,73 @@ class Model:
         return [dict(zip(targets, row, strict=True)) for row in values.tolist()]
 
     @property
+    def networks(self) -> list[Network]:
+        return [network for ensemble in self.ensembles for network in ensemble.networks]
+
+    @property
     def nbytes(self) -> int:
         return sum(t.nbytes for network in self.networks for t in network.tensors.values())
 
     def to_bytes(self) -> bytes:
-        """safetensors: the networks' arrays, and all else as JSON under one metadata key."""
+        """safetensors: the arrays of networks and intervals, and all else as JSON."""
         description = {
             "format": FORMAT_VERSION,
             "card": self.card.model_dump(mode="json"),
             "encoder": asdict(self.encoder),
-            "head": asdict(self.head),
-            "networks": [
-                {"family": self.card.spec.type, "structure": n.structure.model_dump(mode="json")}
-                for n in self.networks
+            "origin": self.origin and self.origin.model_dump(mode="json"),
+            "ensembles": [
+                {"family": e.family, "size": len(e.networks), "share": e.share}
+                | {"head": asdict(e.head)}
+                for e in self.ensembles
             ],
+            "networks": [{"structure": n.structure.model_dump(mode="json")} for n in self.networks],
         }
-        tensors = {
-            # safetensors would write a transposed array wrong, without complaint.
-            f"{index}/{name}": np.ascontiguousarray(tensor)
-            for index, network in enumerate(self.networks)
-            for name, tensor in network.tensors.items()
-        }
-        text = json.dumps(description, default=np.ndarray.tolist, allow_nan=False)
-        return safetensors.numpy.save(tensors, {"fitserve": text})
+        tensors = filed("intervals", asdict(self.intervals)) if self.intervals else {}
+        for index, network in enumerate(self.networks):
+            tensors |= filed(index, network.tensors)
+        return pack(description, tensors)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        # The library gives metadata only for files on disk, so read its header here.
-        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-        description = json.loads(header["__metadata__"]["fitserve"])
+        description, tensors = unpack(data)
         if description["format"] > FORMAT_VERSION:
             raise InvalidInputError(
                 "newer_format", "This model was written by a newer fitserve. Upgrade to use it."
             )
-        tensors: list[dict[str, Floats]] = [{} for _ in description["networks"]]
-        for key, tensor in safetensors.numpy.load(data).items():
-            index, name = key.split("/")
-            tensors[int(index)][name] = tensor
-        card = ModelCard.model_validate(description["card"])
-        encoder, head = description["encoder"], _with_arrays(description["head"])
+        if description["format"] == 1:
+            description |= _format_2_fields(description)
+        card, encoder = ModelCard.model_validate(description["card"]), description["encoder"]
+        intervals = unfiled("intervals", tensors)
         return cls(
             card,
             Encoder(**encoder | {"scaler": Scaler(**_with_arrays(encoder["scaler"]))}),
-            [
-                FAMILIES[network["family"]].restore(network["structure"], own)
-                for network, own in zip(description["networks"], tensors, strict=True)
-            ],
-            TargetScale(**head) if card.classes is None else Calibration(**head),
+            _ensembles(description, tensors, TargetScale if card.classes is None else Calibration),
+            Intervals(**intervals) if intervals else None,
+            description["origin"] and Origin.model_validate(description["origin"]),
         )
+
+
+def _format_2_fields(description: Mapping[str, Any]) -> dict[str, Any]:
+    networks = description["networks"]
+    ensemble = {"family": networks[0]["family"], "size": len(networks), "share": 1.0}
+    return {"ensembles": [ensemble | {"head": description["head"]}], "origin": None}
+
+
+def _ensembles(
+    description: Mapping[str, Any], tensors: Arrays, head: type[TargetScale | Calibration]
+) -> list[Ensemble]:
+    ensembles, first = [], 0
+    for own in description["ensembles"]:
+        restore = FAMILIES[own["family"]].restore
+        networks = [
+            restore(description["networks"][index]["structure"], unfiled(index, tensors))
+            for index in range(first, first + own["size"])
+        ]
+        first += own["size"]
+        ensembles.append(
+            Ensemble(own["family"], networks, head(**_with_arrays(own["head"])), own["share"])
+        )
+    return ensembles
 
 
 def _with_arrays(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from fitserve.models.core.errors import InvalidInputError, Notice
 from fitserve.models.core.examples import Layout
-from fitserve.models.core.family import Preparation
+from fitserve.models.core.family import Cost, Preparation
 from fitserve.models.core.schema import Column
 from fitserve.models.core.table import Table
 from fitserve.models.encoding.dates import DATE_PARTS
@@ -24,6 +24,7 @@ class Plan:
     inputs: list[Column]
     goal: Goal
     preparation: Preparation
+    cost: Cost
     warnings: list[Notice]
 
     @property
@@ -76,7 +77,7 @@ def plan(options: TrainingOptions, table: Table) -> Plan:
         "validation": validation,
         **_class_options(options, goal),
     }
-    return Plan(options.model_copy(update=filled), inputs, goal, preparation, warnings)
+    return Plan(options.model_copy(update=filled), inputs, goal, preparation, cost, warnings)
 
 
 def fold_count(validation: Literal["none"] | Validation | None) -> int:

@@ -35,7 +35,10 @@ class Scorer:
     def __init__(self, prepared: Prepared, model: Model, fit: Fit, sample: Batch) -> None:
         self._prepared, self._model, self._sample = prepared, model, sample
         self._goal = prepared.plan.goal
-        self._fold_models = [replace(model, networks=networks) for networks in fit.by_fold]
+        self._fold_models = [
+            replace(model, ensembles=[replace(model.ensembles[0], networks=networks)])
+            for networks in fit.by_fold
+        ]
         self._learned = sample[prepared.folds(sample) != 0] if len(fit.by_fold) == 1 else sample
 
     def metrics(self, test: Table | None) -> Metrics:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitserve.models.core.blas import blas_threads
+from fitserve.models.core.checkpoints import Checkpoints
 from fitserve.models.core.errors import Notice
 from fitserve.models.core.examples import Examples, InMemory
 from fitserve.models.core.executor import Executor
@@ -18,7 +19,7 @@ from fitserve.models.core.table import Batch, Categories, Table
 from fitserve.models.encoding.calibration import Calibration
 from fitserve.models.evaluation.metrics import Metrics
 from fitserve.models.families import FAMILIES
-from fitserve.models.model import Model, ModelCard
+from fitserve.models.model import Ensemble, Model, ModelCard
 from fitserve.models.training.matching import check_labels
 from fitserve.models.training.options import TrainingOptions
 from fitserve.models.training.pitfalls import pitfalls
@@ -41,7 +42,11 @@ class Trained:
 
 
 def train(
-    options: TrainingOptions, table: Table, executor: Executor, test: Table | None = None
+    options: TrainingOptions,
+    table: Table,
+    executor: Executor,
+    test: Table | None = None,
+    checkpoints: Checkpoints | None = None,
 ) -> Generator[Progress, None, Trained]:
     # The cores go to the executor's workers: BLAS's own threads spin when the machine is busy.
     with blas_threads(1):
@@ -69,7 +74,11 @@ def train(
 
         yield Progress(stage="scoring", fraction=1)
         head = prepared.target_scale or _calibrate(fit, job)
-        model = Model(_card(planned, fit, sample), prepared.encoder, fit.networks, head)
+        model = Model(
+            _card(planned, fit, sample),
+            prepared.encoder,
+            [Ensemble(options.spec.type, fit.networks, head)],
+        )
         scorer = Scorer(prepared, model, fit, sample)
         metrics = scorer.metrics(test)
         warnings = [

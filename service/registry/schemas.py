@@ -23,13 +23,13 @@ class _Publication(Frozen):
     """The aliases that point to this version."""
     created_at: datetime
     """When it was published."""
-    run: str
-    """The id of the run it came from."""
-    dataset: str
-    """The id of the dataset it learned from."""
+    run: str | None
+    """The id of the run it came from; null if it was imported."""
+    dataset: str | None
+    """The id of the dataset it learned from; null if it was imported."""
     size_bytes: int
     """The size of its serialized weights."""
-    metrics: Metrics
+    metrics: Metrics | None
     """Its scores, as its run measured them."""
     warnings: list[Notice]
     """Its run's warnings."""

@@ -28,11 +28,13 @@ class Version(Base):
     number: Mapped[int]
     created_at: Mapped[datetime] = mapped_column(default=now)
     # Plain ids, not foreign keys: a version outlives its run and its dataset.
-    run_id: Mapped[str]
-    dataset_id: Mapped[str]
+    run_id: Mapped[str | None]
+    dataset_id: Mapped[str | None]
+    folder: Mapped[str | None]  # in the object store: what later runs and importance need of it
     size_bytes: Mapped[int]
     card: Mapped[dict[str, Any]]
-    metrics: Mapped[dict[str, Any]]
+    metrics: Mapped[dict[str, Any] | None]
+    importance: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
     warnings: Mapped[list[dict[str, Any]]]
 
     model: Mapped[ModelName] = relationship(lazy="joined", innerjoin=True)

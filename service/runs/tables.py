@@ -50,6 +50,7 @@ class Run(Base):
     version: Mapped[int | None]
     metrics: Mapped[dict[str, Any] | None]
     fit: Mapped[dict[str, Any] | None]
+    leaderboard: Mapped[list[dict[str, Any]] | None]
     rows_used: Mapped[int | None]
     fit_seconds: Mapped[float | None]
     held_out: Mapped[list[dict[str, Any]] | None] = mapped_column(deferred=True)

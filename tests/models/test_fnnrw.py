@@ -20,11 +20,11 @@ def assert_is_the_ridge_solution(result, columns, repeats=1, tolerance=1e-3):
     network = model.networks[0]
     layer = network.layer.astype("float64")
     features = layer.features(model.encoder.encode(batch)).T
-    targets = model.head.scale(columns["amount"][:, None]) - network.output_centres.T
+    targets = model.ensembles[0].head.scale(columns["amount"][:, None]) - network.output_centres.T
     penalty = np.sqrt(model.card.fit.ridge * layer.ridge_scale / repeats) * np.eye(layer.width)
     padded = np.vstack([targets, np.zeros((layer.width, 1))])
     weights = np.linalg.lstsq(np.vstack([features, penalty]), padded)[0]
-    expected = model.head.unscale(features @ weights + network.output_centres.T)
+    expected = model.ensembles[0].head.unscale(features @ weights + network.output_centres.T)
     assert_allclose(model.predict(batch).values, expected, atol=tolerance * columns["amount"].std())
 
 
@@ -80,9 +80,11 @@ def test_published_presets_solve_the_published_equation(preset):
     assert (slopes.min(), slopes.max()) == pytest.approx((low, high), abs=0.05)
     sums = 2 * layer.weights @ input_matrix(layer.structure.layout, inputs, np.dtype("float64"))
     hidden = (1 / (1 + np.exp(-sums))).T
-    targets = model.head.scale(columns["amount"][:, None])
+    targets = model.ensembles[0].head.scale(columns["amount"][:, None])
     beta = np.linalg.solve(hidden.T @ hidden + 0.05 * np.eye(40), hidden.T @ targets)
-    assert_allclose(model.predict(batch).values, model.head.unscale(hidden @ beta), atol=1e-7)
+    assert_allclose(
+        model.predict(batch).values, model.ensembles[0].head.unscale(hidden @ beta), atol=1e-7
+    )
 
 
 @pytest.mark.parametrize("subsets", [1, 4, 40])

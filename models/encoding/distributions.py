@@ -1,0 +1,66 @@
+"""How each column's values were spread in training, as counts in a few bins."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from fitserve.models.core.arrays import Floats, Integers
+from fitserve.models.core.frozen import Frozen
+from fitserve.models.core.table import Categories, Values
+
+NUMBER_BINS = 10
+MOST_COMMON_VALUES = 50
+ROWS_OF_A_COMMON_VALUE = 20
+MISSING, UNSEEN = -1, -2  # the last two bins of every column
+
+
+class NumberBins(Frozen):
+    """Each edge has a bin of its own besides those between edges, since one value may fill many
+    rows. Unseen numbers lie outside the first and last edge."""
+
+    edges: list[float]
+    counts: list[int]
+
+    @classmethod
+    def fit(cls, values: Floats) -> Self:
+        ordered = np.sort(values[~np.isnan(values)])
+        places = np.linspace(0, len(ordered) - 1, NUMBER_BINS + 1).astype(int)
+        edges = np.unique(ordered[places] if len(ordered) else [0.0]).tolist()
+        return cls(edges=edges, counts=cls(edges=edges, counts=[]).count(values).tolist())
+
+    def count(self, values: Values) -> Integers:
+        assert not isinstance(values, Categories)
+        ordered = np.sort(values[~np.isnan(values)])
+        ends = np.column_stack([ordered.searchsorted(self.edges, s) for s in ("left", "right")])
+        inside = np.diff(ends.ravel())
+        return np.array([*inside, len(ordered) - inside.sum(), len(values) - len(ordered)])
+
+
+class CategoryBins(Frozen):
+    """A bin for each common value, and one for the other values that the model knows."""
+
+    common: list[str]
+    counts: list[int]
+    singles: int  # values that occurred once: about as many rows of a fresh sample are unseen
+
+    @classmethod
+    def fit(cls, values: Categories, known: Sequence[str | None]) -> Self:
+        counts = values.counts()
+        learned = [text for text in known if text is not None and text in counts]
+        common = [text for text in learned if counts[text] >= ROWS_OF_A_COMMON_VALUE]
+        singles = sum(counts[text] == 1 for text in learned)
+        empty = cls(common=common[:MOST_COMMON_VALUES], counts=[], singles=singles)
+        return empty.model_copy(update={"counts": empty.count(values, known).tolist()})
+
+    def count(self, values: Values, known: Sequence[str | None]) -> Integers:
+        assert isinstance(values, Categories)
+        places = dict.fromkeys(known, len(self.common))
+        places |= {text: place for place, text in enumerate(self.common)} | {None: MISSING}
+        counts = np.zeros(len(self.common) + 3, np.int64)
+        for text, rows in values.counts().items():
+            counts[places.get(text, UNSEEN)] += rows
+        return counts
+
+
+Bins = NumberBins | CategoryBins
