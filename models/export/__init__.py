@@ -1,0 +1,1 @@
+"""Model files: checking those from outside, predicting from them, and writing ONNX."""

@@ -1,0 +1,1 @@
+"""Taking a model out as a file, and putting one in."""
