@@ -1,22 +1,28 @@
 """Wires the features into one application."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
+from sqlalchemy import event
+from starlette.datastructures import State
 
 from fitserve.service import health, openapi
-from fitserve.service.access.guard import DOCS_ASSETS, Guard
-from fitserve.service.access.keys import accepted_digests
+from fitserve.service.access import routes as access
+from fitserve.service.access.guard import Guard
+from fitserve.service.access.keyring import Keyring, is_loopback
+from fitserve.service.access.keys import show_first_key
+from fitserve.service.access.observer import Observer
+from fitserve.service.access.rules import DOCS_ASSETS
 from fitserve.service.database import connect, sessions_of
 from fitserve.service.datasets import routes as datasets
 from fitserve.service.problems import answer_errors_as_problems
 from fitserve.service.registry import routes as registry
 from fitserve.service.registry.resolver import Resolver
-from fitserve.service.revision import Revision
+from fitserve.service.revision import POLL_SECONDS, Revision
 from fitserve.service.runs import routes as runs
 from fitserve.service.runs.ledger import Ledger
 from fitserve.service.runs.signals import Signals
@@ -24,14 +30,31 @@ from fitserve.service.serving import routes as serving
 from fitserve.service.serving.cache import ModelCache
 from fitserve.service.settings import Settings
 from fitserve.service.storage import Storage
+from fitserve.service.telemetry.watch import Watch
+from fitserve.service.transfer import routes as transfer
 from fitserve.service.upgrade import upgrade
 from fitserve.service.workers.dispatcher import Dispatcher
 
 
-def create_app(settings: Settings) -> FastAPI:
+def create_app(settings: Settings, make_signals: Callable[[], Signals] = Signals) -> FastAPI:
     """Open and migrate the stores. Training goes on for as long as the application is served."""
     app = _routed_app()
     state = app.state
+    open_stores(state, settings, make_signals)
+    if not settings.admin_key and not is_loopback(settings.host):
+        show_first_key(state.revision)
+    _prepare_to_serve(state, settings)
+    # Around FastAPI's own layers, so that its answer to a crash is counted and has an id too.
+    inner = app.build_middleware_stack()
+    guarded = Guard(inner, state.keyring, state.follower, settings.key_grace_seconds)
+    app.middleware_stack = Observer(guarded)
+    return app
+
+
+def open_stores(
+    state: State, settings: Settings, make_signals: Callable[[], Signals] = Signals
+) -> None:
+    """What both a server and a worker need."""
     state.engine = connect(settings)
     upgrade(state.engine)
     state.settings = settings
@@ -40,10 +63,40 @@ def create_app(settings: Settings) -> FastAPI:
     state.storage = Storage.open(settings)
     state.storage.sweep_scratch()
     state.revision = Revision(state.database)
-    state.resolver = Resolver(state.database, state.revision)
+    state.make_signals = make_signals
+
+
+@asynccontextmanager
+async def background_work(state: State) -> AsyncIterator[None]:
+    settings = state.settings
+    state.signals = state.make_signals()
+    with ExitStack() as stack:
+        stack.callback(state.engine.dispose)
+        if settings.training:
+            ledger = Ledger(state.database, state.revision, settings.lease_seconds)
+            dispatcher = Dispatcher(settings, state.database, state.storage, ledger, state.signals)
+            stack.enter_context(dispatcher.running())
+        yield
+
+
+def _prepare_to_serve(state: State, settings: Settings) -> None:
+    # A connection of its own: a pool that requests have used up must not look like an outage.
+    engine = connect(settings)
+    event.listen(state.engine, "engine_disposed", lambda _: engine.dispose())
+    database = sessions_of(engine)
+
+    def follow_changes() -> None:
+        with database() as session:
+            for cache in (state.revision, state.keyring, state.resolver):
+                cache.refresh(session)
+
+    state.follower = Watch("database", follow_changes)
+    state.keyring = Keyring(settings, state.revision)
+    state.resolver = Resolver(state.database, state.revision, state.follower)
     state.models = ModelCache(state.resolver, settings.limits.model_cache_bytes)
-    state.key_digests = accepted_digests(settings, state.revision)
-    return app
+    state.readiness = health.Readiness(state.follower, state.storage)
+    state.census = health.Census(database)
+    follow_changes()
 
 
 def _routed_app() -> FastAPI:
@@ -51,7 +104,7 @@ def _routed_app() -> FastAPI:
         title="fitserve",
         version=version("fitserve"),
         description=openapi.DESCRIPTION,
-        lifespan=_background_work,
+        lifespan=_lifespan,
         responses=openapi.ERROR_RESPONSES,
         generate_unique_id_function=lambda route: route.name,
         redoc_url=None,
@@ -59,21 +112,16 @@ def _routed_app() -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for feature in (datasets, runs, serving, registry, health):
+    for feature in (datasets, runs, serving, registry, transfer, access, health):
         app.include_router(feature.router)
     app.add_route("/", lambda _: RedirectResponse("/docs"), include_in_schema=False)
-    app.add_middleware(Guard)
     answer_errors_as_problems(app)
     openapi.complete_document(app)
     return app
 
 
 @asynccontextmanager
-async def _background_work(app: FastAPI) -> AsyncIterator[None]:
-    state = app.state
-    state.signals = Signals()
-    ledger = Ledger(state.database, state.revision, state.settings.lease_seconds)
-    dispatcher = Dispatcher(state.settings, state.database, state.storage, ledger, state.signals)
-    with state.revision.following(), dispatcher.running():
-        yield
-    state.engine.dispose()
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    with app.state.follower.repeating(POLL_SECONDS):
+        async with background_work(app.state):
+            yield

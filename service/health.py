@@ -1,11 +1,28 @@
-"""Probes for load balancers and container engines."""
+"""Probes for load balancers and container engines, and metrics for Prometheus."""
 
-from typing import Literal
+import asyncio
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, get_args
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from sqlalchemy import func, select
+from starlette.datastructures import State
 
 from fitserve.models.core.frozen import Frozen
-from fitserve.service.dependencies import RevisionDep
+from fitserve.service.database import Database
+from fitserve.service.errors import UnavailableError
+from fitserve.service.runs import tables
+from fitserve.service.storage import Storage
+from fitserve.service.telemetry.metrics import counted
+from fitserve.service.telemetry.watch import Watch
+
+_PROBE_OBJECT = "readyz"
 
 router = APIRouter(tags=["Health"])
 
@@ -24,7 +41,76 @@ async def check_alive() -> Health:
 
 
 @router.get("/readyz")
-def check_ready(revision: RevisionDep) -> Health:
-    """The database answers too. Otherwise this is a 503."""
-    revision.poll()
+async def check_ready(request: Request) -> Health:
+    """The database answers, the object store takes a write, and the service is not shutting down.
+    Otherwise this is a 503 that names the cause, within about three seconds."""
+    await request.app.state.readiness.check()
     return Health()
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def read_metrics(request: Request) -> PlainTextResponse:
+    """Requests, latency, the queue, runs and predictions, in Prometheus' text format."""
+    state: State = request.app.state
+    runs = None if state.follower.has_failed else await state.census.take()
+    text = await run_in_threadpool(generate_latest, _Scrape(runs))
+    return PlainTextResponse(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+class Readiness:
+    def __init__(self, database: Watch, storage: Storage) -> None:
+        self.is_stopping = False
+        self._storage = storage
+        self._watches = {
+            "database_unavailable": database,
+            "storage_unavailable": Watch("object store", self._write_and_delete),
+        }
+
+    async def check(self) -> None:
+        passed = await asyncio.gather(*(watch.passes() for watch in self._watches.values()))
+        if self.is_stopping:
+            raise UnavailableError("shutting_down", "The service is shutting down.")
+        if failed := [code for code, ok in zip(self._watches, passed, strict=True) if not ok]:
+            causes = " ".join(self._watches[code].trouble for code in failed)
+            raise UnavailableError(failed[0], causes)
+
+    def _write_and_delete(self) -> None:
+        # Reading would not do: a missing bucket or folder looks like a missing object.
+        self._storage.objects.put(_PROBE_OBJECT, b"ok")
+        with suppress(FileNotFoundError):  # another process is probing too
+            self._storage.objects.delete(_PROBE_OBJECT)
+
+
+class Census:
+    """Runs are counted in the database, so that every process and replica gives the same."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._counts: dict[tables.State, int] = {}
+        self._watch = Watch("table of runs", self._count)
+
+    async def take(self) -> dict[tables.State, int] | None:
+        return self._counts if await self._watch.passes() else None
+
+    def _count(self) -> None:
+        query = select(tables.Run.state, func.count()).group_by(tables.Run.state)
+        with self._database() as session:
+            found = dict(session.execute(query).all())
+        self._counts = {state: found.get(state, 0) for state in get_args(tables.State)}
+
+
+@dataclass(frozen=True)
+class _Scrape:
+    runs: dict[tables.State, int] | None
+
+    def collect(self) -> Iterator[Metric]:
+        yield from counted()
+        is_up = self.runs is not None
+        yield GaugeMetricFamily("fitserve_database_up", "Whether the database answers.", is_up)
+        if self.runs is None:
+            return
+        yield GaugeMetricFamily("fitserve_queue_depth", "Runs that wait.", self.runs["queued"])
+        by_state = GaugeMetricFamily("fitserve_runs", "Stored runs.", labels=["state"])
+        for state, count in self.runs.items():
+            by_state.add_metric([state], count)
+        yield by_state

@@ -1,19 +1,17 @@
 """One counter that tells every process when what it has cached may be out of date."""
 
-import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sqlalchemy import select, update
-from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from fitserve.service.database import Base, Database
 
 POLL_SECONDS = 0.25
 
-log = logging.getLogger(__name__)
+Stamp = tuple[int, int] | None
 
 
 class Counter(Base):
@@ -34,10 +32,13 @@ class Revision:
         self._committing = False
 
     @property
-    def stamp(self) -> tuple[int, int] | None:
+    def stamp(self) -> Stamp:
         """What was read after taking a stamp is good while the stamp stays the same. It is None
         during this process's own commits, so that no one sees a change and then misses it."""
         return None if self._committing else (self._polled, self._own_changes)
+
+    def is_still(self, stamp: Stamp) -> bool:
+        return not self._committing and stamp == (self._polled, self._own_changes)
 
     @contextmanager
     def change(self) -> Iterator[Session]:
@@ -47,29 +48,16 @@ class Revision:
                 with self._database.begin() as session:
                     session.execute(update(Counter).values(value=Counter.value + 1))
                     yield session
+                    session.flush()  # here, so that writing weights is not part of the commit
                     self._committing = True
             finally:
-                self._own_changes += 1
+                self._own_changes += self._committing
                 self._committing = False
 
     def poll(self) -> None:
         with self._database() as session:
-            self._polled = session.scalars(select(Counter.value)).one()
+            self.refresh(session)
 
-    @contextmanager
-    def following(self) -> Iterator[None]:
-        """Notice other processes' changes while the block lasts."""
-        stopping = threading.Event()
-        threading.Thread(target=self._follow, args=[stopping], daemon=True).start()
-        try:
-            yield
-        finally:
-            stopping.set()
-
-    def _follow(self, stopping: threading.Event) -> None:
-        while not stopping.wait(POLL_SECONDS):
-            try:
-                self.poll()
-            except SQLAlchemyError as error:
-                log.warning("Cannot read the database: %s", error)
-                stopping.wait(1)
+    def refresh(self, session: Session) -> None:
+        """Notice other processes' changes."""
+        self._polled = session.scalars(select(Counter.value)).one()

@@ -1,10 +1,18 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Annotated
+from contextlib import ExitStack, contextmanager
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from fitserve.service.cli import keys
+from fitserve.service.cli.errors import errors_in_brief
+
+if TYPE_CHECKING:
+    from fitserve.service.settings import Settings
 
 app = typer.Typer(
     help="Upload a table, train a neural network on it, call it over HTTP.",
@@ -12,6 +20,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(keys.app, name="keys")
 
 
 @app.command()
@@ -23,19 +32,29 @@ def serve(
     port: Annotated[
         int | None, typer.Option(min=0, max=65_535, help="0 takes a free one.", show_default="8000")
     ] = None,
+    processes: Annotated[
+        int | None,
+        typer.Option(min=1, max=256, help="Processes that answer on the port.", show_default="1"),
+    ] = None,
+    training: Annotated[
+        bool | None,
+        typer.Option(help="Without it, runs wait for a `fitserve worker`.", show_default="on"),
+    ] = None,
 ) -> None:
     """Serve the API and train in the background."""
-    from fitserve.service.workers.processes import start_fork_server
+    with _prepared(host=host, port=port, processes=processes, training=training) as settings:
+        from fitserve.service.cli import server
 
-    start_fork_server()
+        server.serve(settings)
 
-    from fitserve.service.cli import server
-    from fitserve.service.settings import Settings
 
-    options = {"host": host, "port": port}
-    given = {name: value for name, value in options.items() if value is not None}
-    with _errors_in_brief():
-        server.serve(Settings().model_copy(update=given))
+@app.command()
+def worker() -> None:
+    """Train queued runs, without serving the API."""
+    with _prepared(processes=1, training=True) as settings:
+        from fitserve.service.cli import server
+
+        server.work(settings)
 
 
 @app.command()
@@ -45,27 +64,24 @@ def migrate() -> None:
     from fitserve.service.settings import Settings
     from fitserve.service.upgrade import upgrade
 
-    with _errors_in_brief():
+    with errors_in_brief():
         upgrade(connect(Settings()))
     typer.echo("The database is up to date.")
 
 
 @contextmanager
-def _errors_in_brief() -> Iterator[None]:
-    """A wrong setting needs a sentence, not a traceback."""
-    from pydantic import ValidationError
-    from sqlalchemy.exc import ArgumentError, DBAPIError
+def _prepared(**options: object) -> Iterator["Settings"]:
+    """The settings under these options, and what must precede importing the service."""
+    from fitserve.service.settings import Settings
+    from fitserve.service.workers.processes import start_fork_server
 
-    from fitserve.models.core.errors import FitserveError
-
-    try:
-        yield
-    except ValidationError as error:
-        faults = (f"FITSERVE_{str(f['loc'][-1]).upper()}: {f['msg']}." for f in error.errors())
-        raise SystemExit("\n".join(faults)) from None
-    except DBAPIError as error:
-        raise SystemExit(f"Cannot use the database: {error.orig}") from None
-    except ArgumentError as error:
-        raise SystemExit(f"FITSERVE_DATABASE_URL: {error}.") from None
-    except (FitserveError, OSError) as error:
-        raise SystemExit(str(error)) from None
+    given = {name: value for name, value in options.items() if value is not None}
+    with errors_in_brief(), ExitStack() as stack:
+        settings = Settings().model_copy(update=given)
+        if settings.training:
+            start_fork_server()
+        if settings.processes > 1:
+            # Not under the home: these files are mapped, and on a full disk that is fatal.
+            folder = TemporaryDirectory(prefix="fitserve-metrics-")
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(folder)
+        yield settings

@@ -1,40 +1,116 @@
-"""Serves the application until a signal asks it to stop."""
+"""Serves the application, or only trains, until a signal asks it to stop."""
 
+import asyncio
 import logging
+import os
 import signal
 import socket
 import sys
+import threading
+from functools import partial
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.datastructures import State
 
-from fitserve.service.app import create_app
+from fitserve.service.app import background_work, create_app, open_stores
+from fitserve.service.cli import siblings
+from fitserve.service.cli.relay import Relay, RelayedSignals
 from fitserve.service.settings import Settings
+from fitserve.service.telemetry import log_as_json
 
-GRACE_SECONDS = 7  # for requests under way; container engines wait ten in all
+# Container engines wait ten seconds in all.
+GRACE_SECONDS = 7  # for requests under way
+DEADLINE_SECONDS = 9  # for everything, such as handing runs back to a database that hangs
+
+log = logging.getLogger(__name__)
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, app: FastAPI, settings: Settings) -> None:
+    def __init__(self, settings: Settings, relay: Relay, greeting: str) -> None:
+        app = create_app(settings, partial(RelayedSignals, relay))
         config = uvicorn.Config(
             app,
-            host=settings.host,
-            port=settings.port,
+            log_config=None,
             access_log=False,
+            server_header=False,
             ws="none",
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
         super().__init__(config)
-        self._app = app
+        self.stopping = threading.Event()
+        self._state = app.state
+        self._greeting = greeting
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        log.info(self._greeting)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._app.state.signals.close()
+        _begin_stopping()
+        self.stopping.set()
+        self._state.readiness.is_stopping = True
+        self._state.signals.close()
         await super().shutdown(sockets)
 
 
 def serve(settings: Settings) -> None:
-    logging.basicConfig(format="%(levelname)s:     %(message)s")
-    logging.getLogger("fitserve").setLevel(logging.INFO)
+    """Only this process trains, so the limit on concurrent runs holds for all on the port."""
+    _exit_quietly_on_signals()
+    is_ipv6 = ":" in settings.host
+    family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
+    with socket.create_server((settings.host, settings.port), family=family) as listener:
+        host = f"[{settings.host}]" if is_ipv6 else settings.host
+        url = f"http://{host}:{listener.getsockname()[1]}"
+        own, *others = Relay.between(settings.processes)
+        server = _Server(settings, own, f"fitserve is running on {url} (Ctrl-C stops it)")
+        log_as_json()  # only now, so that a wrong setting gets a plain sentence
+        untraining = settings.model_copy(update={"training": False})
+        works = [partial(_serve_as_sibling, untraining, listener, relay) for relay in others]
+        with siblings.running(works, server.stopping):
+            server.run([listener])
+
+
+def _serve_as_sibling(settings: Settings, listener: socket.socket, relay: Relay) -> None:
+    log_as_json()
+    _exit_quietly_on_signals()
+    try:
+        server = _Server(settings, relay, "A further process is serving")
+    except Exception:
+        log.exception("A further process cannot start")
+        sys.exit(1)
+    server.run([listener])
+
+
+def work(settings: Settings) -> None:
+    _exit_quietly_on_signals()
+    state = State()
+    open_stores(state, settings)
+    log_as_json()
+    asyncio.run(_work_until_signal(state))
+
+
+async def _work_until_signal(state: State) -> None:
+    stopping = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    async with background_work(state):
+        log.info("The worker is waiting for runs (Ctrl-C stops it)")
+        await stopping.wait()
+        _begin_stopping()
+
+
+def _exit_quietly_on_signals() -> None:
     # uvicorn raises the signal again once it has shut down, and being asked to stop is no failure.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    _Server(create_app(settings), settings).run()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))
+
+
+def _begin_stopping() -> None:
+    def give_up() -> None:
+        log.error("Still busy after %d seconds; exiting anyway", DEADLINE_SECONDS)
+        os._exit(1)
+
+    log.info("Shutting down")
+    timer = threading.Timer(DEADLINE_SECONDS, give_up)
+    timer.daemon = True
+    timer.start()

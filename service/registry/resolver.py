@@ -1,16 +1,19 @@
 """From a reference to a version and its weights, cheaply enough for every prediction."""
 
+from collections import defaultdict
 from typing import Annotated, NamedTuple, cast
 
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from fitserve.service.database import Database
-from fitserve.service.errors import NotFoundError
-from fitserve.service.registry.references import Reference, find
+from fitserve.service.errors import NotFoundError, UnavailableError
+from fitserve.service.registry.references import Reference, find, is_selected
 from fitserve.service.registry.tables import ModelName, Version, Weights
-from fitserve.service.revision import Revision
+from fitserve.service.revision import Revision, Stamp
+from fitserve.service.telemetry.watch import Watch
 
 
 class VersionKey(NamedTuple):
@@ -21,22 +24,45 @@ class VersionKey(NamedTuple):
 
 
 class Resolver:
-    def __init__(self, database: Database, revision: Revision) -> None:
+    def __init__(self, database: Database, revision: Revision, follower: Watch) -> None:
+        """`follower` is the watch on the database whose check calls `refresh`."""
         self._database = database
         self._revision = revision
-        self._stamp = revision.stamp
-        self._known: dict[str, VersionKey] = {}
+        self._follower = follower
+        self._known: dict[str, tuple[Stamp, VersionKey]] = {}
 
     async def resolve(self, reference: str) -> VersionKey:
-        """Asks the database only the first time after a change to the registry."""
+        """Asks the database only the first time. In an outage, the last answer stands."""
+        known = self._known.get(reference)
+        if known and not self._revision.is_still(known[0]) and not self._follower.has_failed:
+            await self._follower.passes()
+            known = self._known.get(reference)
+        if known:
+            return known[1]
+        parsed, stamp = Reference.parse(reference), self._revision.stamp
+        if self._follower.has_failed and not await self._follower.passes():
+            raise UnavailableError("database_unavailable", self._follower.trouble)
+        key = await run_in_threadpool(self._find, parsed)
+        self._known[reference] = self._known[f"{key.name}@{key.number}"] = stamp, key
+        return key
+
+    def refresh(self, session: Session) -> None:
+        """After a change, resolve the known references again, so that an outage finds them true."""
         stamp = self._revision.stamp
-        if stamp is None or stamp != self._stamp:
-            self._stamp, self._known = stamp, {}
-        # Held here, so that an answer that a change overtakes is dropped with the old entries.
-        known = self._known
-        if reference not in known:
-            known[reference] = await run_in_threadpool(self._find, Reference.parse(reference))
-        return known[reference]
+        outdated: dict[int | str | None, dict[str, str]] = defaultdict(dict)
+        for text, (resolved_at, _) in self._known.copy().items():
+            if not self._revision.is_still(resolved_at):
+                name, selector = Reference.parse(text)
+                outdated[selector][name] = text
+        for selector, texts in outdated.items():
+            query = select(ModelName.name, Version.number).join_from(Version, ModelName)
+            found = session.execute(query.where(ModelName.name.in_(texts), is_selected(selector)))
+            numbers = dict(found.all())
+            for name, text in texts.items():
+                if name in numbers:
+                    self._known[text] = stamp, VersionKey(name, numbers[name])
+                else:
+                    del self._known[text]
 
     def weights(self, key: VersionKey) -> bytes:
         """The bytes for `Model.from_bytes`. This blocks: call it off the event loop."""

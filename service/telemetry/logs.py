@@ -59,7 +59,7 @@ class JsonFormatter(logging.Formatter):
             "pid": record.process,
             "message": message,
             "request_id": request_id.get(),
-            "run_id": _run_id.get(),
+            "run_id": getattr(record, "run_id", _run_id.get()),
             "errors": [_describe(link) for link in _chain(error, set())] or None,
             **getattr(record, "fields", {}),
         }

@@ -6,6 +6,7 @@ import pytest
 
 from tests.calls import answer, train, upload
 from tests.servers import FLATS, serving
+from tests.service.access.support import ADMIN_KEY, bearer, make_key
 
 
 @pytest.fixture(scope="module")
@@ -86,12 +87,17 @@ def test_every_example_works_as_it_stands(tmp_path, document):
         operations(document),
         key=lambda o: (o[0] == "delete", "datasets" in o[1] and o[0] == "delete"),
     )
-    with serving(tmp_path) as server:
+    with serving(tmp_path, admin_key=ADMIN_KEY) as server:
         client = server.client
+        client.headers.update(bearer(ADMIN_KEY))
+        key_id = make_key(client, "predict")["id"]
         run_id = train(client, upload(client), model="spare")["id"]
         for method, path, operation in steps:
-            url = path.format(run_id=run_id, **prefilled(operation, "path"))
+            url = path.format(run_id=run_id, key_id=key_id, **prefilled(operation, "path"))
             for body in bodies_of(operation):
+                if path.endswith("/import"):
+                    exported = client.get("/v1/models/flats/export").content
+                    body = {"files": {"file": ("flats.safetensors", exported)}}
                 response = client.request(method, url, params=prefilled(operation, "query"), **body)
                 if path.endswith("/cancel"):
                     assert response.status_code == 409  # the run has ended
@@ -103,7 +109,7 @@ def test_every_example_works_as_it_stands(tmp_path, document):
 
 
 def test_docs_page_needs_no_other_site(client):
-    page = client.get("/", follow_redirects=True).text
+    page = client.get("/docs").text
     assets = re.findall(r'(?:src|href)="([^"]+)"', page)
     assert assets
     assert "://" not in page

@@ -61,13 +61,10 @@ def test_off_loopback_a_key_is_made_shown_once_and_stored_hashed(tmp_path, capsy
         return TestClient(create_app(Settings(home=tmp_path, host=host, **settings)))
 
     refusal(client_for().get("/v1/runs"), 401, "key_required")
-    [key] = re.findall(r"Bearer (\S+)", capsys.readouterr().err)
+    [key] = re.findall(r"Bearer (\S+)", capsys.readouterr().out)
     answer(client_for().get("/v1/runs", headers=bearer(key)))
-    assert "Bearer" not in capsys.readouterr().err
+    assert "Bearer" not in capsys.readouterr().out
     assert not any(key.encode() in file.read_bytes() for file in tmp_path.glob("fitserve.db*"))
-
-    replaced = client_for(admin_key=KEY)
-    refusal(replaced.get("/v1/runs", headers=bearer(key)), 401, "key_invalid")
 
 
 def test_default_address_is_loopback(server):

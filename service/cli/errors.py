@@ -1,0 +1,35 @@
+"""A wrong setting needs a sentence, not a traceback."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def errors_in_brief() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if sentence := _in_brief(error):
+            raise SystemExit(sentence) from None
+        raise
+
+
+def _in_brief(error: Exception) -> str | None:
+    from pydantic import ValidationError
+    from sqlalchemy.exc import ArgumentError, DBAPIError
+
+    from fitserve.models.core.errors import FitserveError
+
+    match error:
+        case ValidationError():
+            faults = ((str(fault["loc"][-1]), fault["msg"]) for fault in error.errors())
+            if error.title in ("Settings", "Limits"):
+                return "\n".join(f"FITSERVE_{name.upper()}: {why}." for name, why in faults)
+            return "\n".join(f"--{name}: {why}." for name, why in faults)
+        case DBAPIError():
+            return f"Cannot use the database: {error.orig}"
+        case ArgumentError():
+            return f"FITSERVE_DATABASE_URL: {error}."
+        case FitserveError() | OSError():
+            return str(error)
+    return None
