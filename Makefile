@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: serve test test-packaging lint bench reproduce lock
+.PHONY: serve test test-packaging lint chaos bench reproduce lock
 
 serve: .venv/runtime
 	$(BIN)/fitserve serve
@@ -17,6 +17,11 @@ lint: .venv/development
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# 200 kills, in about five minutes. `make chaos SEED=7` takes other moments.
+SEED ?= 0
+chaos: .venv/development
+	$(BIN)/python -m tests.faults.chaos 200 $(SEED)
 
 # `make bench ONLY="fnnrw_fit bpnn_epoch"` runs some; `ONLY=accuracy` is the long one.
 bench: .venv-bench/peers
