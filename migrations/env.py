@@ -8,7 +8,9 @@ from sqlalchemy import Connection
 from fitserve.service.database import Base, connect
 from fitserve.service.settings import Settings
 
-for module in ["access.tables", "datasets.tables", "registry.tables", "revision", "runs.tables"]:
+FEATURES = ["access", "datasets", "registry", "runs"]
+
+for module in ["folders", "revision", *(f"{feature}.tables" for feature in FEATURES)]:
     import_module(f"fitserve.service.{module}")  # adds its tables to the metadata
 
 

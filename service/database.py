@@ -5,6 +5,7 @@ what is committed at that moment, so a write must carry its own condition or tak
 """
 
 import sqlite3
+import time
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
@@ -12,14 +13,18 @@ from sqlalchemy import (
     JSON,
     URL,
     BigInteger,
+    ColumnElement,
     DateTime,
     Dialect,
     Engine,
+    Float,
     Integer,
     MetaData,
     TypeDecorator,
     create_engine,
     event,
+    literal_column,
+    make_url,
 )
 from sqlalchemy.orm import DeclarativeBase, Session, sessionmaker
 
@@ -28,8 +33,21 @@ from fitserve.service.settings import Settings
 
 Database = sessionmaker[Session]
 
+SQLITE_FILE = "fitserve.db"
 SQLITE_LOCK_WAIT_SECONDS = 60
 SQLITE_LOG_BYTES_KEPT = 2**24
+
+# libpq would wait for minutes on a server that has gone silent. The URL may set these otherwise.
+_POSTGRES_TIMEOUTS = {
+    "connect_timeout": "3",
+    "tcp_user_timeout": "10000",
+    "keepalives_idle": "5",
+    "keepalives_interval": "1",
+}
+_CLOCKS = {
+    "sqlite": "((julianday('now') - 2440587.5) * 86400)",
+    "postgresql": "extract(epoch FROM clock_timestamp())",
+}
 
 
 class UtcDateTime(TypeDecorator[datetime]):
@@ -67,10 +85,18 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+def clock(session: Session) -> ColumnElement[float]:
+    """Seconds since 1970 by the database's clock, the only one that all machines share."""
+    return literal_column(_CLOCKS[session.get_bind().dialect.name], Float)
+
+
 def connect(settings: Settings) -> Engine:
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    default = URL.create("sqlite", database=str(settings.home / "fitserve.db"))
-    url = settings.database_url.get_secret_value() if settings.database_url else default
+    default = URL.create("sqlite", database=str(settings.home / SQLITE_FILE))
+    url = make_url(settings.database_url.get_secret_value() if settings.database_url else default)
+    is_sqlite = url.get_backend_name() == "sqlite"
+    if not is_sqlite:
+        url = url.set(query={**_POSTGRES_TIMEOUTS, **url.query})
     try:
         # Parameters hold users' data, which must stay out of the log.
         engine = create_engine(url, pool_pre_ping=True, hide_parameters=True)
@@ -80,8 +106,7 @@ def connect(settings: Settings) -> Engine:
             f"FITSERVE_DATABASE_URL needs the package {error.name}. For `postgresql://` URLs, "
             "install fitserve with its `postgres` extra.",
         ) from error
-    if engine.dialect.name == "sqlite":
-        event.listen(engine, "connect", _configure_sqlite)
+    event.listen(engine, "connect", _configure_sqlite if is_sqlite else _configure_postgres)
     return engine
 
 
@@ -94,6 +119,25 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     if connection.execute("PRAGMA page_count").fetchone() == (0,):
         # Only a new file can be told to shrink when weights are deleted.
         connection.execute("PRAGMA auto_vacuum = FULL")
-    connection.execute("PRAGMA journal_mode = WAL")
+    _use_write_ahead_log(connection)
     connection.execute(f"PRAGMA journal_size_limit = {SQLITE_LOG_BYTES_KEPT}")
     connection.execute("PRAGMA foreign_keys = ON")
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    """Of two processes that open a new file together, SQLite refuses one without waiting."""
+    deadline = time.monotonic() + SQLITE_LOCK_WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _configure_postgres(connection: Any, _: object) -> None:
+    # A process that freezes inside a transaction must not hold its locks for ever.
+    connection.execute("SET idle_in_transaction_session_timeout = '30s'")
+    connection.commit()

@@ -29,3 +29,15 @@ class UnsupportedMediaError(FitserveError):
 
 class UnavailableError(FitserveError):
     """Something that the service needs is out of order."""
+
+
+class NoSpaceError(UnavailableError):
+    """A disk is full."""
+
+
+class BusyError(FitserveError):
+    """The service has as much of this work as it takes at once."""
+
+
+class StalledError(FitserveError):
+    """The caller stopped sending in the middle of a request."""

@@ -1,7 +1,6 @@
 """Where errors meet HTTP: every failure is answered as RFC 9457 problem details."""
 
 import json
-import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from http import HTTPStatus
@@ -9,27 +8,36 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from sqlalchemy.exc import OperationalError
+from obstore.exceptions import BaseError as StoreError
+from sqlalchemy.exc import SQLAlchemyError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from fitserve.models.core.errors import FitserveError, listed
 from fitserve.models.core.frozen import Frozen
 from fitserve.service import errors
+from fitserve.service.outages import log_outage, outage_of
 
 MEDIA_TYPE = "application/problem+json"
 MOST_FAULTS_SHOWN = 8
-
-log = logging.getLogger(__name__)
 
 _STATUS_BY_ERROR: dict[type[FitserveError], int] = {
     errors.UnauthorizedError: 401,
     errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
+    errors.StalledError: 408,
     errors.ConflictError: 409,
     errors.TooLargeError: 413,
     errors.UnsupportedMediaError: 415,
+    errors.BusyError: 429,
+    errors.NoSpaceError: 507,
     errors.UnavailableError: 503,
+}
+_HEADERS_BY_STATUS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    429: {"Retry-After": "5"},
+    503: {"Retry-After": "5"},
 }
 
 
@@ -49,8 +57,7 @@ class Problem(Frozen):
 def problem_response(error: FitserveError) -> Response:
     kinds = (status for kind, status in _STATUS_BY_ERROR.items() if isinstance(error, kind))
     status = next(kinds, 422)
-    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-    return _respond(status, error.code, error.message, headers)
+    return _respond(status, error.code, error.message, _HEADERS_BY_STATUS.get(status))
 
 
 def answer_errors_as_problems(app: FastAPI) -> None:
@@ -73,11 +80,19 @@ def answer_errors_as_problems(app: FastAPI) -> None:
     async def abandoned(_: Request, __: ClientDisconnect) -> Response:
         return _respond(400, "incomplete_body", "The connection closed before the body ended.")
 
-    @app.exception_handler(OperationalError)
-    async def cut_off(_: Request, error: OperationalError) -> Response:
-        log.error("Cannot use the database: %s", error.orig)
-        detail = "The database is out of order; the service's log says how. Try again later."
-        return _respond(503, "database_unavailable", detail)
+    @app.exception_handler(SQLAlchemyError)
+    @app.exception_handler(StoreError)
+    @app.exception_handler(OSError)
+    async def cut_off(_: Request, error: Exception) -> Response:
+        if not (outage := outage_of(error)):
+            raise error
+        log_outage("A request is refused", error)
+        return problem_response(outage)
+
+    @app.exception_handler(MemoryError)
+    async def exhausted(_: Request, __: MemoryError) -> Response:
+        detail = "The service has too little memory for this request. Send less, or try later."
+        return problem_response(errors.UnavailableError("out_of_memory", detail))
 
     @app.exception_handler(Exception)
     async def crashed(_: Request, __: Exception) -> Response:

@@ -5,6 +5,8 @@ from pathlib import Path
 from pydantic import AnyUrl, ByteSize, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from fitserve.service.resources import usable_memory
+
 MIB = 2**20
 GIB = 2**30
 
@@ -28,6 +30,15 @@ class Limits(_FromEnvironment):
     max_request_bytes: ByteSize = Field(ByteSize(16 * MIB), gt=0)
     max_import_bytes: ByteSize = Field(ByteSize(256 * MIB), gt=0)
     model_cache_bytes: ByteSize = Field(ByteSize(2 * GIB), gt=0)
+    # The rest is left for serving.
+    training_memory_bytes: ByteSize = Field(
+        default_factory=lambda: ByteSize(usable_memory() * 4 // 5), gt=0
+    )
+    max_queued_runs: int = Field(1000, gt=0)
+    max_watchers: int = Field(500, gt=0)
+    max_open_uploads: int = Field(100, gt=0)
+    concurrent_readings: int = Field(2, gt=0)
+    max_silence_seconds: float = Field(60, gt=0)
 
 
 class Settings(_FromEnvironment):
@@ -43,6 +54,7 @@ class Settings(_FromEnvironment):
     concurrent_runs: int = Field(2, gt=0)
     training_threads: int | None = Field(None, gt=0)
     lease_seconds: float = Field(15, ge=1)
+    checkpoint_seconds: float = Field(30, gt=0)
     limits: Limits = Field(default_factory=Limits)
 
     @field_validator("home")

@@ -4,15 +4,18 @@ import fcntl
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
 from obstore.store import LocalStore, ObjectStore, from_url
 
+from fitserve.service.names import new_id
 from fitserve.service.settings import Settings
+
+OBJECTS = "objects"  # the default store's folder in the home
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Storage:
 
     objects: ObjectStore
     scratch: Path
+    # A folder of the object store that is deleted once this handle's process or run has ended.
+    temporary: str = field(default_factory=lambda: f"temporary/{new_id('process')}")
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
@@ -29,34 +34,86 @@ class Storage:
         scratch.mkdir(parents=True, exist_ok=True)
         if settings.storage_url:
             return cls(from_url(str(settings.storage_url)), scratch)
-        objects = LocalStore(settings.home / "objects", mkdir=True, automatic_cleanup=True)
+        objects = LocalStore(settings.home / OBJECTS, mkdir=True, automatic_cleanup=True)
         return cls(objects, scratch)
 
     @contextmanager
     def scratch_folder(self) -> Iterator[Path]:
         """An empty folder that is removed, with all in it, when the block ends."""
-        with _locked(self.scratch, fcntl.LOCK_SH), TemporaryDirectory(dir=self.scratch) as folder:
-            yield Path(folder)
+        with ExitStack() as stack:
+            with locked(self.scratch, fcntl.LOCK_SH):  # no sweep sees it before it is locked
+                made = TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True)
+                folder = Path(stack.enter_context(made))
+                stack.enter_context(locked(folder, fcntl.LOCK_SH))
+            yield folder
 
     def sweep_scratch(self) -> None:
-        """Remove the folders that a killed process left, unless a live one is using any."""
-        with suppress(BlockingIOError), _locked(self.scratch, fcntl.LOCK_EX | fcntl.LOCK_NB):
-            for folder in self.scratch.iterdir():
-                shutil.rmtree(folder, ignore_errors=True)
+        """Remove the folders that killed processes left. A live one holds a lock on its own."""
+        with locked(self.scratch, fcntl.LOCK_EX):
+            folders = list(self.scratch.iterdir())
+        for folder in folders:
+            with suppress(OSError), locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                shutil.rmtree(folder)
+
+    def check(self) -> None:
+        """Raises unless the store takes a write."""
+        key = f"{self.temporary}/{new_id('probe')}"
+        self.objects.put(key, b"probe")
+        self.delete(key)
+
+    def holds(self, key: str) -> bool:
+        try:
+            self.objects.head(key)
+        except FileNotFoundError:
+            return False
+        return True
 
     def download(self, key: str, destination: Path) -> None:
         with destination.open("wb") as file:
             file.writelines(self.objects.get(key).stream())
 
+    def sync(self, prefix: str) -> None:
+        """Make a folder outlast a power cut. Remote stores see to that before they answer."""
+        if root := self._local_root:
+            parents = [root / parent for parent in Path(prefix).parents]
+            for path in [*(root / prefix).rglob("*"), root / prefix, *parents]:
+                with suppress(FileNotFoundError), _opened(path) as descriptor:
+                    os.fsync(descriptor)
+
+    def delete(self, key: str) -> None:
+        with suppress(FileNotFoundError):
+            self.objects.delete(key)
+
     def delete_folder(self, prefix: str) -> None:
-        self.objects.delete([found["path"] for found in self.objects.list(prefix).collect()])
+        if root := self._local_root:
+            # A local store does not list the files of writes that were cut short.
+            while (root / prefix).exists():
+                with suppress(FileNotFoundError):  # another process is deleting it too
+                    shutil.rmtree(root / prefix)
+        else:
+            self.objects.delete([found["path"] for found in self.objects.list(prefix).collect()])
+
+    def outside_backups(self) -> AbstractContextManager[None]:
+        """Raises BlockingIOError while a backup is copying the objects."""
+        root = self._local_root
+        return locked(root, fcntl.LOCK_SH | fcntl.LOCK_NB) if root else nullcontext()
+
+    @property
+    def _local_root(self) -> Path | None:
+        return self.objects.prefix if isinstance(self.objects, LocalStore) else None
 
 
 @contextmanager
-def _locked(folder: Path, mode: int) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
+def locked(folder: Path, mode: int) -> Iterator[None]:
+    with _opened(folder) as descriptor:
         fcntl.flock(descriptor, mode)
         yield
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield descriptor
     finally:
         os.close(descriptor)

@@ -12,6 +12,7 @@ from fitserve.models.core.errors import listed
 from fitserve.models.core.schema import Column, Schema
 from fitserve.models.core.table import Table
 from fitserve.models.encoding.records import largest_usable
+from fitserve.service import folders
 from fitserve.service.database import Database
 from fitserve.service.datasets.reader.overrides import Overrides
 from fitserve.service.datasets.reader.reading import Reader
@@ -33,10 +34,10 @@ def create(
 ) -> Dataset:
     """Read a file into a new dataset. Its row comes last, so none is ever seen half made."""
     dataset = Dataset(id=new_id("dataset"), name=name, size_bytes=path.stat().st_size)
-    try:
+    with folders.writing_for(dataset, database, storage, folder_of(dataset.id)):
         with storage.scratch_folder() as scratch:
             reader = Reader(path, overrides, limits, scratch)
-            table = store_table(reader, storage.objects, f"{_folder(dataset.id)}/parts")
+            table = store_table(reader, storage.objects, f"{folder_of(dataset.id)}/parts")
         storage.objects.put(_upload_key(dataset), path, max_concurrency=2)
         dataset.row_count = table.schema.row_count
         dataset.parts = [part._asdict() for part in table.parts]
@@ -47,11 +48,6 @@ def create(
         dataset.overrides = overrides.model_dump(exclude_defaults=True)
         dataset.read_as = reader.read_as.model_dump()
         dataset.warnings = [notice.model_dump() for notice in reader.notices]
-        with database.begin() as session:
-            session.add(dataset)
-    except BaseException:
-        storage.delete_folder(_folder(dataset.id))
-        raise
     return dataset
 
 
@@ -71,6 +67,8 @@ def remove(database: Database, storage: Storage, reference: str) -> None:
         with database.begin() as session:
             ids = session.scalars(delete(Dataset).where(field == reference).returning(Dataset.id))
             deleted = ids.all()
+            for dataset_id in deleted:
+                folders.note(session, folder_of(dataset_id), "condemned")
     except IntegrityError:
         raise ConflictError(
             "dataset_in_use",
@@ -78,8 +76,7 @@ def remove(database: Database, storage: Storage, reference: str) -> None:
         ) from None
     if not deleted:
         raise _not_found(reference)
-    for dataset_id in deleted:
-        storage.delete_folder(_folder(dataset_id))
+    folders.delete_condemned(database, storage)
 
 
 def columns_of(dataset: Dataset) -> tuple[Column, ...]:
@@ -109,8 +106,7 @@ def table_as(
     if all(column.name in own and _reads_alike(own[column.name], column) for column in columns):
         yield table
         return
-    # Inside the dataset's folder, so that whatever a crash leaves goes when the dataset does.
-    folder = f"{_folder(dataset.id)}/{new_id('reading')}"
+    folder = f"{storage.temporary}/{new_id('reading')}"
     try:
         with uploaded_file(storage, dataset) as path, storage.scratch_folder() as scratch:
             reader = Reader(
@@ -152,12 +148,12 @@ def _settled_overrides(dataset: Dataset) -> Overrides:
     return Overrides.model_validate(dataset.overrides | found)
 
 
-def _folder(dataset_id: str) -> str:
+def folder_of(dataset_id: str) -> str:
     return f"datasets/{dataset_id}"
 
 
 def _upload_key(dataset: Dataset) -> str:
-    return f"{_folder(dataset.id)}/upload"
+    return f"{folder_of(dataset.id)}/upload"
 
 
 def _not_found(reference: str) -> NotFoundError:

@@ -3,12 +3,12 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request
-from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import select
 
 from fitserve.models.core.errors import InvalidInputError
 from fitserve.service.bodies import LimitedRequest
 from fitserve.service.datasets import catalog
+from fitserve.service.datasets.gate import GateDep
 from fitserve.service.datasets.rows import read_rows
 from fitserve.service.datasets.schemas import DatasetView, Rows, UploadOptions
 from fitserve.service.datasets.tables import Dataset
@@ -41,37 +41,44 @@ async def upload_dataset(
     database: DatabaseDep,
     storage: StorageDep,
     limits: LimitsDep,
+    gate: GateDep,
 ) -> DatasetView:
     """Upload a table: CSV and its relatives, xlsx, xls, Parquet, JSON or JSON Lines, plain or
     packed with gzip or zip. Leave the overrides empty unless an answer asks for one."""
-    with storage.scratch_folder() as folder:
+    with gate.admission(), storage.scratch_folder() as folder:
         upload = await receive_file(LimitedRequest(request, "max_upload_bytes"), folder)
         name = options.name or name_from(upload.stem) or DEFAULT_NAME
-        dataset = await run_in_threadpool(
-            catalog.create, database, storage, limits, name, upload.path, options.over({})
+        dataset = await gate.in_turn(
+            lambda: catalog.create(database, storage, limits, name, upload.path, options.over({}))
         )
     return DatasetView.of(dataset)
 
 
 @router.post("/{dataset}/reread", status_code=201)
-def reread_dataset(
+async def reread_dataset(
     dataset: DatasetPath,
     options: OptionsQuery,
     request: Request,
     database: DatabaseDep,
     storage: StorageDep,
     limits: LimitsDep,
+    gate: GateDep,
 ) -> DatasetView:
     """Make a new dataset from the same bytes. Earlier overrides hold unless given again."""
     if int(request.headers.get("content-length", 0)) > len("null"):
         raise InvalidInputError(
             "unexpected_body", "This call takes no body. Put the overrides in the URL's query."
         )
-    with database() as session:
-        earlier = catalog.find(session, dataset)
-    name, overrides = options.name or earlier.name, options.over(earlier.overrides)
-    with catalog.uploaded_file(storage, earlier) as path:
-        return DatasetView.of(catalog.create(database, storage, limits, name, path, overrides))
+
+    def reread() -> Dataset:
+        with database() as session:
+            earlier = catalog.find(session, dataset)
+        name, overrides = options.name or earlier.name, options.over(earlier.overrides)
+        with catalog.uploaded_file(storage, earlier) as path:
+            return catalog.create(database, storage, limits, name, path, overrides)
+
+    with gate.admission():
+        return DatasetView.of(await gate.in_turn(reread))
 
 
 @router.get("")

@@ -1,7 +1,8 @@
 """Receiving a file, as the raw body or the multipart field `file`, straight to disk."""
 
+import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -11,10 +12,11 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, FormParser, parse_options_header
 
 from fitserve.models.core.errors import InvalidInputError
+from fitserve.service.errors import StalledError
 
 _MULTIPART = "multipart/form-data"
 _WRITE_BYTES = 2**20
-_BINARY = {"type": "string", "format": "binary", "description": "The table's file."}
+_BINARY = {"type": "string", "format": "binary", "description": "The file."}
 
 # Routes read their own bodies, so these describe them to OpenAPI.
 FILE_BODIES: dict[str, Any] = {
@@ -74,7 +76,8 @@ async def _pass_on(request: Request, write: Callable[[bytes], object]) -> None:
     """Writes happen off the event loop, and in pieces large enough to be worth the trip."""
     pieces: list[bytes] = []
     size = 0
-    async for piece in request.stream():
+    stream, patience = request.stream(), request.app.state.limits.max_silence_seconds
+    while (piece := await _next_piece(stream, patience)) is not None:
         pieces.append(piece)
         size += len(piece)
         if size >= _WRITE_BYTES:
@@ -83,7 +86,18 @@ async def _pass_on(request: Request, write: Callable[[bytes], object]) -> None:
     await run_in_threadpool(write, b"".join(pieces))
 
 
+async def _next_piece(stream: AsyncIterator[bytes], seconds: float) -> bytes | None:
+    """A client that vanished without a word would keep its place and its file for ever."""
+    try:
+        async with asyncio.timeout(seconds):
+            return await anext(stream, None)
+    except TimeoutError:
+        raise StalledError(
+            "upload_stalled",
+            f"No part of the file came for {seconds:g} seconds. Send it again, or raise "
+            "FITSERVE_MAX_SILENCE_SECONDS.",
+        ) from None
+
+
 def _bad_form(cause: str) -> InvalidInputError:
-    return InvalidInputError(
-        "invalid_form", f"{cause}. Send one file, as in `curl -F file=@table.csv`."
-    )
+    return InvalidInputError("invalid_form", f"{cause}. Send one file, as in `curl -F file=@FILE`.")

@@ -6,8 +6,9 @@ from fastapi import APIRouter, Body, Path, Query
 from sqlalchemy import select
 
 from fitserve.models.core.errors import InvalidInputError
+from fitserve.service import folders
 from fitserve.service.bodies import JsonRoute
-from fitserve.service.dependencies import DatabaseDep, RevisionDep
+from fitserve.service.dependencies import DatabaseDep, RevisionDep, StorageDep
 from fitserve.service.names import Name
 from fitserve.service.paging import Page, PagingDep
 from fitserve.service.registry import aliases, versions
@@ -79,6 +80,8 @@ def delete_model(
         ),
     ],
     revision: RevisionDep,
+    database: DatabaseDep,
+    storage: StorageDep,
     everything: Annotated[
         bool, Query(alias="all", description="Delete every version and alias of a bare name.")
     ] = False,
@@ -96,3 +99,4 @@ def delete_model(
                 f"Name one version by its number, as in `{reference.name}@1`, or delete them all "
                 f"with `{reference.name}?all=true`.",
             )
+    folders.delete_condemned(database, storage)

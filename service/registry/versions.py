@@ -2,10 +2,11 @@
 
 from typing import NamedTuple, Self
 
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
 from fitserve.models.core.errors import listed
+from fitserve.service import folders
 from fitserve.service.errors import ConflictError
 from fitserve.service.registry.references import LATEST, Reference, find, look_up
 from fitserve.service.registry.tables import ModelName, Version, Weights
@@ -34,8 +35,8 @@ def check_purpose(name: str, established: Purpose | None, wanted: Purpose) -> No
     if established not in (None, wanted):
         raise ConflictError(
             "model_conflict",
-            f"The model {name!r} is a {established}, and this run is a {wanted}. "
-            "Give `model` another name.",
+            f"The model {name!r} is a {established}, and this one is a {wanted}. "
+            "Use another model name.",
         )
 
 
@@ -60,10 +61,17 @@ def delete_version(session: Session, reference: Reference) -> None:
             f"Version {version.number} of {reference.name!r} has the alias "
             f"{listed(alias.name for alias in version.aliases)}. Move or delete that first.",
         )
-    session.delete(version)
+    _delete(session, Version.serial == version.serial)
 
 
 def delete_model(session: Session, name: str) -> None:
     """Delete every version, and with them the aliases."""
     latest = find(session, Reference(name, LATEST))
-    session.execute(delete(Version).filter_by(model_serial=latest.model_serial))
+    _delete(session, Version.model_serial == latest.model_serial)
+
+
+def _delete(session: Session, which: ColumnElement[bool]) -> None:
+    """Their files go at the next `folders.delete_condemned`."""
+    for folder in session.scalars(delete(Version).where(which).returning(Version.folder)).all():
+        if folder:
+            folders.note(session, folder, "condemned")

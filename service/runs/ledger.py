@@ -4,27 +4,26 @@ A claim is a lease, timed by the database's clock, and a fencing token. Every wr
 carries the token as its condition, so a worker that lost its run can change nothing.
 """
 
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Float, delete, insert, literal_column, select, update
+from sqlalchemy import ColumnElement, case, delete, insert, select, update
 from sqlalchemy.orm import Session
 
-from fitserve.service.database import Database, now
+from fitserve.service import folders
+from fitserve.service.database import Database, clock, now
 from fitserve.service.registry import versions
 from fitserve.service.registry.tables import Version
 from fitserve.service.revision import Revision
 from fitserve.service.runs.reports import Success, Update
 from fitserve.service.runs.schemas import Failure, RunProgress, RunRequest
-from fitserve.service.runs.tables import HistoryPoint, Run, ended_as
+from fitserve.service.runs.tables import HistoryPoint, Run, ended_as, is_active
 
-MAX_ATTEMPTS = 3
+MAX_ATTEMPTS = 3  # in a row without a new checkpoint
+MAX_ATTEMPTS_IN_ALL = 100
 
-_CLOCKS = {
-    "sqlite": "((julianday('now') - 2440587.5) * 86400)",
-    "postgresql": "extract(epoch FROM clock_timestamp())",
-}
 _QUEUED_AGAIN = {"state": "queued", "lease_ends": None, "progress": None}
 _FINISHED = RunProgress(stage="scoring", fraction=1, seconds_left=0)
 
@@ -34,6 +33,12 @@ class Claim:
     run_id: str
     fencing_token: int
     request: RunRequest
+    memory_bytes: int
+
+    @property
+    def folder(self) -> str:
+        """In the object store, for the files of the version that this attempt would publish."""
+        return f"versions/{self.run_id}-{self.fencing_token}"
 
     @property
     def is_held(self) -> ColumnElement[bool]:
@@ -47,59 +52,72 @@ class Ledger:
         self._revision = revision
         self._lease_seconds = lease_seconds
 
-    def claim(self, processor: str, threads: int, own: Sequence[str] = ()) -> Claim | None:
+    def claim(
+        self, processor: str, threads: int, own: Sequence[str] = (), room: int | None = None
+    ) -> Claim | None:
         """Take the oldest run that is queued or whose lease has ended, if there is one.
 
         `own` are the runs that the caller is training. They are not abandoned even if their
-        leases have ended, as all do while a laptop sleeps.
+        leases have ended, as all do while a laptop sleeps. If that run needs more memory than
+        `room`, none is taken, so that small runs cannot hold a large one off for ever.
         """
         queued = select(Run.serial).filter_by(state="queued").order_by(Run.serial).limit(1)
         oldest = queued.with_for_update(skip_locked=True).scalar_subquery()
         with self._database.begin() as session:
-            abandoned = (Run.state == "running") & (Run.lease_ends < _clock(session))
+            abandoned = (Run.state == "running") & (Run.lease_ends < clock(session))
             _retry(session, abandoned & Run.id.not_in(own), "the service stopped without warning")
             run = _change(
                 session,
-                Run.serial == oldest,
+                (Run.serial == oldest) & (room is None or Run.memory_bytes <= room),
                 state="running",
-                fencing_token=Run.fencing_token + 1,
+                # A random step, so that a restored database does not give out a token again.
+                fencing_token=Run.fencing_token + 1 + secrets.randbelow(2**32),
                 attempts=Run.attempts + 1,
-                lease_ends=_clock(session) + self._lease_seconds,
+                fruitless_attempts=Run.fruitless_attempts + 1,
+                lease_ends=clock(session) + self._lease_seconds,
                 started_at=now(),
                 processor=processor,
                 threads=threads,
             )
             if run is None:
                 return None
-            session.execute(delete(HistoryPoint).filter_by(run_id=run.id))
-        return Claim(run.id, run.fencing_token, RunRequest.model_validate(run.request))
+            request = RunRequest.model_validate(run.request)
+            claim = Claim(run.id, run.fencing_token, request, run.memory_bytes)
+            folders.note(session, work_folder(run.id), "temporary", run.id)
+            folders.note(session, claim.folder, "draft", run.id)
+        return claim
 
     def heartbeat(self, claim: Claim, news: Update | None = None) -> bool:
         """Renew the lease and record progress. False means that the run is no longer ours."""
-        values = {"progress": news.progress.model_dump()} if news else {}
+        values: dict[str, Any] = {"progress": news.progress.model_dump()} if news else {}
+        if news and news.checkpointed:
+            values["fruitless_attempts"] = 0
         with self._database.begin() as session:
-            lease_ends = _clock(session) + self._lease_seconds
+            lease_ends = clock(session) + self._lease_seconds
             run = _change(session, claim.is_held, lease_ends=lease_ends, **values)
             if run and news and news.points:
                 _extend_history(session, run, news)
         return run is not None
 
-    def publish(self, claim: Claim, success: Success) -> None:
+    def publish(self, claim: Claim, success: Success) -> bool:
         """Check the token, store the weights, number the version and mark success, all at once."""
         with self._revision.change() as session:
             run = _change(session, claim.is_held, **ended_as("succeeded"))
             if run is None:
-                return
+                return False
+            folders.conclude(session, claim.folder, "kept")
             _record_success(run, success)
             version = Version(
                 run_id=run.id,
                 dataset_id=claim.request.dataset,
+                folder=claim.folder,
                 card=success.card.model_dump(mode="json"),
                 metrics=run.metrics,
                 warnings=run.warnings,
             )
             versions.publish(session, run.model, version, success.weights)
             run.version = version.number
+        return True
 
     def fail(self, claim: Claim, failure: Failure) -> None:
         with self._database.begin() as session:
@@ -107,16 +125,29 @@ class Ledger:
 
     def hand_back(self, claim: Claim) -> None:
         """Queue the run again through no fault of its own, so the attempt does not count."""
+        fruitless = case((Run.fruitless_attempts > 0, Run.fruitless_attempts - 1), else_=0)
+        counts = {"attempts": Run.attempts - 1, "fruitless_attempts": fruitless}
         with self._database.begin() as session:
-            _change(session, claim.is_held, attempts=Run.attempts - 1, **_QUEUED_AGAIN)
+            _change(session, claim.is_held, **counts, **_QUEUED_AGAIN)
 
     def retry(self, claim: Claim, cause: str) -> None:
         with self._database.begin() as session:
             _retry(session, claim.is_held, cause)
 
+    def release(self, claim: Claim) -> None:
+        """Give up an attempt's files, once its child is dead. They are noted anew, since a child
+        that lost its run may have written more after they were cleared up."""
+        with self._database.begin() as session:
+            folders.conclude(session, claim.folder, "condemned")  # waits for a publish under way
+            if not session.scalar(select(Version.serial).filter_by(folder=claim.folder)):
+                folders.note(session, claim.folder, "condemned")
+            if not session.scalar(select(Run.id).where(is_active(claim.run_id))):
+                folders.note(session, work_folder(claim.run_id), "condemned")
 
-def _clock(session: Session) -> ColumnElement[float]:
-    return literal_column(_CLOCKS[session.get_bind().dialect.name], Float)
+
+def work_folder(run_id: str) -> str:
+    """In the object store: checkpoints, and all else that is of no use once the run has ended."""
+    return f"runs/{run_id}"
 
 
 def _change(session: Session, condition: ColumnElement[bool], **values: Any) -> Run | None:
@@ -126,18 +157,20 @@ def _change(session: Session, condition: ColumnElement[bool], **values: Any) -> 
 def _retry(session: Session, condition: ColumnElement[bool], cause: str) -> None:
     failure = Failure(
         code="interrupted",
-        message=f"Training was cut short {MAX_ATTEMPTS} times, last because {cause}. The usual "
-        "reason is too little memory: try a smaller network.",
+        message="Training was cut short again and again without getting further, last because "
+        f"{cause}. The usual reason is too little memory: try a smaller network.",
     )
     interrupted = update(Run).where(condition)
-    session.execute(interrupted.where(Run.attempts < MAX_ATTEMPTS).values(_QUEUED_AGAIN))
-    hopeless = interrupted.where(Run.attempts >= MAX_ATTEMPTS)
+    hopeful = (Run.fruitless_attempts < MAX_ATTEMPTS) & (Run.attempts < MAX_ATTEMPTS_IN_ALL)
+    session.execute(interrupted.where(hopeful).values(_QUEUED_AGAIN))
+    hopeless = interrupted.where(~hopeful)
     session.execute(hopeless.values(error=failure.model_dump(), **ended_as("failed")))
 
 
 def _extend_history(session: Session, run: Run, news: Update) -> None:
     thinned_out = HistoryPoint.position % news.stride != 0
-    session.execute(delete(HistoryPoint).where(HistoryPoint.run_id == run.id, thinned_out))
+    redone = HistoryPoint.position >= min(news.points)  # an earlier attempt's, past its checkpoint
+    session.execute(delete(HistoryPoint).where(HistoryPoint.run_id == run.id, thinned_out | redone))
     points = [
         {"run_id": run.id, "position": position, "report": report.model_dump(exclude_none=True)}
         for position, report in news.points.items()

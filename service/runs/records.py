@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from fitserve.models.core.progress import Progress
 from fitserve.service.errors import ConflictError, NotFoundError
-from fitserve.service.runs.tables import ACTIVE, HistoryPoint, Run, ended_as
+from fitserve.service.runs.tables import ACTIVE, HistoryPoint, Run, ended_as, is_active
 
 
 def find(session: Session, run_id: str) -> Run:
@@ -24,8 +24,7 @@ def history(session: Session, run: Run) -> list[Progress]:
 
 def cancel(session: Session, run_id: str) -> Run:
     """Whoever trains the run finds at their next heartbeat that it is no longer theirs."""
-    active = update(Run).where(Run.id == run_id, Run.state.in_(ACTIVE))
-    session.execute(active.values(ended_as("cancelled")))
+    session.execute(update(Run).where(is_active(run_id)).values(ended_as("cancelled")))
     run = find(session, run_id)
     if run.state != "cancelled":
         raise ConflictError("run_ended", f"The run has already {run.state}.")

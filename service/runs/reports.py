@@ -15,6 +15,7 @@ class Update:
     progress: RunProgress
     points: dict[int, Progress]  # new history, by position among all the run's measurements
     stride: int  # of the earlier history, only positions that are multiples of this stay
+    checkpointed: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """/v1/runs"""
 
-import math
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated
@@ -23,13 +22,13 @@ from fitserve.service.runs.schemas import RunRequest, RunView
 from fitserve.service.runs.signals import SignalsDep
 from fitserve.service.runs.submission import submit
 from fitserve.service.runs.tables import Run, State
-from fitserve.service.runs.watching import WatcherDep
+from fitserve.service.runs.watching import MOST_SECONDS, WatcherDep
 
 router = APIRouter(prefix="/v1/runs", tags=["Runs"], route_class=JsonRoute)
 
 RunId = Annotated[NameOrId, Path(description="The run's id.")]
 Wait = Annotated[
-    float, Query(ge=0, le=86_400, description="Seconds to wait for the run to end, at most.")
+    float, Query(ge=0, le=MOST_SECONDS, description="Seconds to wait for the run to end, at most.")
 ]
 IdempotencyKey = Annotated[
     str | None,
@@ -59,9 +58,10 @@ _EXAMPLES = {
 }
 
 
-def _existing_run(run_id: RunId, database: DatabaseDep) -> Run:
+def _watchable_run(run_id: RunId, database: DatabaseDep, watcher: WatcherDep) -> RunView:
+    watcher.check_room()
     with database() as session:
-        return records.find(session, run_id)
+        return RunView.of(records.find(session, run_id))
 
 
 @router.post(
@@ -83,7 +83,8 @@ async def submit_run(
     """Train a model in the background. Success publishes the next version of its name."""
     accepted = await run_in_threadpool(submit, database, storage, limits, request, idempotency_key)
     watcher.signals.work_queued.set()
-    run = await watcher.outcome(accepted.id, wait)
+    # The run is accepted, so from here on nothing may turn the answer into a refusal.
+    run = await watcher.outcome(accepted.id, wait if watcher.has_room else 0, RunView.of(accepted))
     response.status_code = 200 if run.has_ended else 202
     response.headers["Location"] = f"{router.prefix}/{run.id}"
     return run
@@ -105,6 +106,8 @@ def list_runs(
 @router.get("/{run_id}")
 async def get_run(run_id: RunId, watcher: WatcherDep, wait: Wait = 0) -> RunView:
     """A run's state, progress and metrics."""
+    if wait:
+        watcher.check_room()
     return await watcher.outcome(run_id, wait)
 
 
@@ -118,12 +121,12 @@ def get_history(run_id: RunId, database: DatabaseDep) -> Page[Progress]:
 @router.get("/{run_id}/events", response_class=EventSourceResponse)
 async def stream_events(
     # Looked up by a dependency, since an error inside the stream could not change its status.
-    run: Annotated[Run, Depends(_existing_run)],
+    run: Annotated[RunView, Depends(_watchable_run)],
     watcher: WatcherDep,
 ) -> AsyncIterator[RunView]:
     """Server-sent events: the run as it is now and after each change, until it ends."""
     with suppress(NotFoundError):
-        async for view in watcher.changes(run.id, math.inf):
+        async for view in watcher.changes(run.id, MOST_SECONDS, run):
             yield view
 
 

@@ -1,4 +1,5 @@
-"""Wake-ups between requests and workers in one process. Polling covers other processes."""
+"""Wake-ups between requests and workers in one process. Other processes' changes come by
+PostgreSQL's notifications, and in any case by polling."""
 
 import asyncio
 import threading
@@ -14,13 +15,18 @@ POLL_SECONDS = 1.0
 class Signals:
     def __init__(self) -> None:
         self.work_queued = threading.Event()
-        self._loop = asyncio.get_running_loop()
-        self._watchers: dict[asyncio.Event, str] = {}
+        self._watchers: dict[asyncio.Event, tuple[str, asyncio.AbstractEventLoop]] = {}
         self._closed = False
+
+    @property
+    def watcher_count(self) -> int:
+        return len(self._watchers)
 
     def announce(self, run_id: str) -> None:
         """Tell a run's watchers that it changed. Any thread may call this."""
-        self._loop.call_soon_threadsafe(self._wake, run_id)
+        for changed, (watched, loop) in self._watchers.copy().items():
+            if watched == run_id:
+                loop.call_soon_threadsafe(changed.set)
 
     def close(self) -> None:
         """Let go of every watcher, since open streams and waits would hold up a shutdown."""
@@ -30,23 +36,19 @@ class Signals:
 
     async def moments(self, run_id: str, seconds: float) -> AsyncGenerator[None, None]:
         """Yields now, whenever the run may have changed, and a last time after `seconds`."""
-        deadline = self._loop.time() + seconds
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + seconds
         changed = asyncio.Event()
-        self._watchers[changed] = run_id
+        self._watchers[changed] = (run_id, loop)
         try:
             yield
-            while not self._closed and (left := deadline - self._loop.time()) > 0:
+            while not self._closed and (left := deadline - loop.time()) > 0:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(changed.wait(), min(left, POLL_SECONDS))
                 changed.clear()
                 yield
         finally:
             del self._watchers[changed]
-
-    def _wake(self, run_id: str) -> None:
-        for changed, watched in self._watchers.items():
-            if watched == run_id:
-                changed.set()
 
 
 async def _signals(request: Request) -> Signals:

@@ -16,6 +16,7 @@ from fitserve.service.datasets import catalog
 from fitserve.service.errors import ConflictError, NotFoundError
 from fitserve.service.names import new_id
 from fitserve.service.registry.versions import Purpose, check_purpose, published_purpose
+from fitserve.service.runs.admission import check_queue, checked_memory
 from fitserve.service.runs.schemas import RunRequest
 from fitserve.service.runs.tables import ACTIVE, Run
 from fitserve.service.settings import Limits
@@ -28,16 +29,26 @@ def submit(
     """Queue a run, or find the one that was accepted under the idempotency key `key`."""
     if earlier := _accepted_before(database, request, key):
         return earlier
-    run = _planned_run(database, storage, limits, request)
+    with database() as session:
+        check_queue(session, limits, coming=1)  # before the cost of planning
+    try:
+        run = _planned_run(database, storage, limits, request)
+    except FileNotFoundError:
+        raise _dataset_gone() from None
     run.idempotency_key, run.request_digest = key, _digest(request)
     try:
         with database.begin() as session:
             session.add(run)
+            check_queue(session, limits)
     except IntegrityError:
         if earlier := _accepted_before(database, request, key):
             return earlier
-        raise NotFoundError("dataset_not_found", "The dataset has just been deleted.") from None
+        raise _dataset_gone() from None
     return run
+
+
+def _dataset_gone() -> NotFoundError:
+    return NotFoundError("dataset_not_found", "The dataset has just been deleted.")
 
 
 def _accepted_before(database: Database, request: RunRequest, key: str | None) -> Run | None:
@@ -78,6 +89,7 @@ def _planned_run(database: Database, storage: Storage, limits: Limits, request: 
         model=name,
         request=pinned,
         warnings=[warning.model_dump() for warning in planned.warnings],
+        memory_bytes=checked_memory(planned.cost, limits),
         held_dataset=names["dataset"],
         held_test_dataset=names["test_dataset"],
     )

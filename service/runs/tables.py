@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import ForeignKey, Index, String
+from sqlalchemy import ColumnElement, ForeignKey, Index, String
 from sqlalchemy.orm import Mapped, mapped_column
 
 from fitserve.service.database import Base, now
@@ -40,6 +40,8 @@ class Run(Base):
     fencing_token: Mapped[int] = mapped_column(default=0)
     lease_ends: Mapped[float | None]  # seconds since 1970, by the database's clock
     attempts: Mapped[int] = mapped_column(default=0)
+    fruitless_attempts: Mapped[int] = mapped_column(default=0)  # begun since the last checkpoint
+    memory_bytes: Mapped[int] = mapped_column(default=0)  # an estimate
     started_at: Mapped[datetime | None]
     processor: Mapped[str | None]
     threads: Mapped[int | None]
@@ -62,6 +64,10 @@ class HistoryPoint(Base):
     run_id: Mapped[str] = mapped_column(ForeignKey(Run.id, ondelete="CASCADE"), primary_key=True)
     position: Mapped[int] = mapped_column(primary_key=True)
     report: Mapped[dict[str, Any]]
+
+
+def is_active(run_id: str) -> ColumnElement[bool]:
+    return (Run.id == run_id) & Run.state.in_(ACTIVE)
 
 
 def ended_as(state: State) -> dict[str, Any]:

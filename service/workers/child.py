@@ -3,13 +3,16 @@ stall while holding a database lock, so it never touches the database."""
 
 import multiprocessing
 import os
+import resource
 import signal
+import sys
 import tempfile
 import threading
-import traceback
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from fitserve.models.core.errors import FitserveError
 from fitserve.models.core.executor import LocalExecutor
@@ -19,64 +22,99 @@ from fitserve.models.training.planning import plan
 from fitserve.models.training.train import train
 from fitserve.service.datasets import catalog
 from fitserve.service.datasets.tables import Dataset
+from fitserve.service.outages import log_outage, outage_of
 from fitserve.service.runs.reports import Success
 from fitserve.service.runs.schemas import Failure, RunRequest
-from fitserve.service.settings import Limits
+from fitserve.service.settings import MIB, Limits
 from fitserve.service.storage import Storage
+from fitserve.service.telemetry import about_run, log_as_json
+from fitserve.service.workers.checkpoints import StoredCheckpoints
 from fitserve.service.workers.reporter import Reporter
 
 NICENESS = 10
+WATCH_SECONDS = 0.05
 
 INTERNAL_FAILURE = Failure(
     code="internal_error", message="Training failed unexpectedly. The service's log has the cause."
 )
-_OUT_OF_MEMORY = Failure(
-    code="out_of_memory", message="Training ran out of memory. Try a smaller network."
-)
+_MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 @dataclass(frozen=True)
 class Job:
+    run_id: str
+    fencing_token: int
     request: RunRequest
     table: Table
     test_dataset: Dataset | None
-    storage: Storage  # its scratch folder is this attempt's own
+    storage: Storage  # its scratch folder is this attempt's own, its temporary folder the run's
+    folder: str  # in the object store, for the version's files
     limits: Limits
     threads: int
+    checkpoint_seconds: float
+
+
+class Postponed:
+    """The disk or the object store let the run down, so it is worth another attempt later."""
 
 
 def work_on(job: Job, parent: Connection) -> None:
+    sending = threading.Lock()
+
+    def send(message: object) -> None:
+        with sending:
+            parent.send(message)
+
+    log_as_json()
+    threading.Thread(target=_watch, args=[job.limits, send], daemon=True).start()
     _defer_to_parent()
     tempfile.tempdir = str(job.storage.scratch)
-    try:
-        parent.send(carry_out(job, Reporter(parent.send, job.request.time_limit)))
-    except FitserveError as error:
-        parent.send(Failure(code=error.code, message=error.message))
-    except MemoryError:
-        parent.send(_OUT_OF_MEMORY)
-    except Exception:
-        traceback.print_exc()
-        parent.send(INTERNAL_FAILURE)
+    with about_run(job.run_id):
+        try:
+            send(carry_out(job, Reporter(send, job.request.time_limit)))
+        except FitserveError as error:
+            send(Failure(code=error.code, message=error.message))
+        except MemoryError:
+            send(_out_of_memory("what the system would give it"))
+        except Exception as error:
+            log_outage("Training cannot go on", error)
+            send(Postponed() if outage_of(error) else INTERNAL_FAILURE)
 
 
 def _defer_to_parent() -> None:
     os.nice(NICENESS)
+    with suppress(OSError):  # when memory runs out, Linux kills this process before any other
+        Path("/proc/self/oom_score_adj").write_text("1000")
     # Ctrl-C and systemd signal the whole group. The parent then hands the run back and kills us.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
-def _exit_with_parent() -> None:
-    parent = multiprocessing.parent_process()
+def _watch(limits: Limits, send: Callable[[object], None]) -> None:
+    """Exit with the parent, and before a container's limit would take the service down too."""
+    parent, most = multiprocessing.parent_process(), limits.training_memory_bytes
     assert parent is not None
-    parent.join()
+    while parent.is_alive():
+        if resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _MAXRSS_UNIT > most:
+            send(_out_of_memory(f"the {most / MIB:,.0f} MB of FITSERVE_TRAINING_MEMORY_BYTES"))
+            break
+        parent.join(WATCH_SECONDS)
     os._exit(1)
+
+
+def _out_of_memory(limit: str) -> Failure:
+    return Failure(
+        code="out_of_memory",
+        message=f"Training needed more memory than {limit}. Try a smaller network.",
+    )
 
 
 def carry_out(job: Job, reporter: Reporter) -> Success:
     with _test_table(job) as test:
-        training = train(job.request, job.table, LocalExecutor(job.threads), test)
+        checkpoints = StoredCheckpoints(
+            job.storage, job.fencing_token, job.checkpoint_seconds, reporter
+        )
+        training = train(job.request, job.table, LocalExecutor(job.threads), test, checkpoints)
         try:
             trained = finish(training, reporter.add)
         finally:

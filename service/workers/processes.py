@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from multiprocessing import forkserver
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from typing import TypeVar
 
 Job = TypeVar("Job")
 
 _context = multiprocessing.get_context("forkserver")
+_children: set[BaseProcess] = set()
 
 
 def start_fork_server() -> None:
@@ -31,8 +33,16 @@ def child_process(work: Callable[[Job, Connection], None], job: Job) -> Iterator
     with messages:
         with childs_end:  # closed here, so that the child's death reads as the end of the pipe
             process.start()
+        _children.add(process)
         try:
             yield messages
         finally:
             process.kill()  # a gentler signal would wait behind BLAS
             process.join()
+            _children.remove(process)
+
+
+def kill_children() -> None:
+    """Python would wait for them before it exits."""
+    for process in _children.copy():
+        process.kill()

@@ -20,31 +20,34 @@ class Reporter:
         self._latest: Progress | None = None
         self._stages_seen: set[str] = set()
         self._unsent: dict[int, Progress] = {}
-        self._measured = 0
+        self.measured = 0
 
     def add(self, report: Progress) -> None:
         self._latest = report
         if self._first_step is None and report.stage != "preparing":
             self._first_step = (time.monotonic(), report.fraction)
         if report.is_measurement:
-            self._unsent[self._measured] = report
-            self._measured += 1
+            self._unsent[self.measured] = report
+            self.measured += 1
         # A new stage is shown at once, because its next report may be a long way off.
         if report.stage not in self._stages_seen or time.monotonic() > self._sent + UPDATE_SECONDS:
             self._stages_seen.add(report.stage)
             self.flush()
 
-    def flush(self) -> None:
+    def resume_at(self, measured: int) -> None:
+        """Go on after the points that an earlier attempt reported up to its checkpoint."""
+        self.measured = max(self.measured, measured)
+
+    def flush(self, checkpointed: bool = False) -> None:
         if self._latest is None:
             return
-        newest = self._measured - 1
+        newest = self.measured - 1
         # A power of two, so that a wider stride only ever drops points.
         stride = 1 << (newest // (MAX_HISTORY_POINTS - 1)).bit_length()
         points = {at: p for at, p in self._unsent.items() if at % stride == 0 or at == newest}
         seconds_left = self._seconds_left(self._latest.fraction)
-        self._send(
-            Update(RunProgress(**dict(self._latest), seconds_left=seconds_left), points, stride)
-        )
+        progress = RunProgress(**dict(self._latest), seconds_left=seconds_left)
+        self._send(Update(progress, points, stride, checkpointed))
         self._unsent, self._sent = {}, time.monotonic()
 
     def _seconds_left(self, fraction: float) -> float | None:

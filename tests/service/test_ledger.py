@@ -49,7 +49,8 @@ class Office:
     def train(self, claim):
         with self.database() as session:
             table = catalog.open_table(self.state.storage, catalog.find(session, "flats"))
-        job = Job(claim.request, table, None, self.state.storage, self.state.limits, threads=1)
+        storage, limits = self.state.storage, self.state.limits
+        job = Job(claim.run_id, 1, claim.request, table, None, storage, claim.folder, limits, 1, 60)
         return carry_out(job, Reporter(lambda update: None, None))
 
     def run(self, run_id):
@@ -192,7 +193,7 @@ def test_dataset_can_be_deleted_only_once_its_run_has_ended(office, role):
     answer(office.client.delete(url), 204)
 
 
-def test_long_history_is_thinned_evenly_and_starts_anew_with_an_attempt(office):
+def test_long_history_is_thinned_evenly_and_goes_on_from_the_checkpoint(office):
     run_id, claim, epochs = office.submit(), office.claim(), 5 * MAX_HISTORY_POINTS + 3
     reporter = Reporter(lambda update: office.ledger().heartbeat(claim, update), None)
     for epoch in range(epochs):
@@ -206,5 +207,9 @@ def test_long_history_is_thinned_evenly_and_starts_anew_with_an_attempt(office):
     assert kept == [*range(0, epochs, 8), epochs - 1]
 
     office.ledger().hand_back(claim)
-    office.claim()
-    assert answer(office.client.get(url))["items"] == []
+    claim = office.claim()
+    reporter = Reporter(lambda update: office.ledger().heartbeat(claim, update), None)
+    reporter.resume_at(9000)
+    reporter.add(Progress(stage="training", fraction=0.9, epoch=9000))
+    kept = [point["epoch"] for point in answer(office.client.get(url))["items"]]
+    assert kept == [*range(0, 9001, 8)]

@@ -9,8 +9,7 @@ def test_sweep_removes_leftovers_but_never_a_folder_in_use(tmp_path):
     (storage.scratch / "left-by-a-crash").mkdir()
     with storage.scratch_folder() as folder:
         storage.sweep_scratch()
-        assert folder.is_dir()
-    storage.sweep_scratch()
+        assert list(storage.scratch.iterdir()) == [folder]
     assert list(storage.scratch.iterdir()) == []
 
 

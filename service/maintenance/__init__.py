@@ -1,0 +1,1 @@
+"""Backups, and the work that keeps a running service tidy and informed."""

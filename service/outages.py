@@ -1,0 +1,81 @@
+"""Telling a fault of the disk, the database or the object store from a fault of the program."""
+
+import errno
+import logging
+import os
+import re
+import sqlite3
+
+from obstore.exceptions import BaseError as StoreError
+from sqlalchemy import exc
+
+from fitserve.models.core.errors import FitserveError
+from fitserve.service.errors import NoSpaceError, UnavailableError
+
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_BROKEN_DISK = (errno.EIO, errno.EROFS, errno.EACCES, errno.ESTALE, errno.EMFILE)
+_POSTGRES_DISK_FULL = "53100"
+_SQLITE_CAUSES = {
+    sqlite3.SQLITE_BUSY: "is locked by another process",
+    sqlite3.SQLITE_IOERR: "cannot read or write its file",
+    sqlite3.SQLITE_CANTOPEN: "cannot open its file",
+    sqlite3.SQLITE_READONLY: "is read-only",
+}
+
+log = logging.getLogger(__name__)
+
+
+def outage_of(error: BaseException) -> FitserveError | None:
+    """What to tell a caller, if trying again later may help. It names no path or address."""
+    if isinstance(error, exc.TimeoutError):
+        return _database("has no free connection")
+    if isinstance(error, exc.DBAPIError):
+        return _database_outage(error)
+    if not isinstance(error, OSError | StoreError):
+        return None
+    # Libraries written in Rust give the number only in their text.
+    quoted = re.search(r"\(os error (\d+)\)", str(error))
+    number = int(quoted[1]) if quoted else getattr(error, "errno", None)
+    if number in _NO_SPACE:
+        return _no_space("The service's disk")
+    if number in _BROKEN_DISK or isinstance(error, StoreError):
+        cause = f" ({os.strerror(number)})" if number else ""
+        return UnavailableError(
+            "storage_unavailable", f"The service cannot use its stored files{cause}. Try later."
+        )
+    return None
+
+
+def log_outage(consequence: str, error: Exception) -> None:
+    """An outage gets a line with its cause. Any other error is a fault of ours, with a stack."""
+    if outage := outage_of(error):
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        log.warning("%s: %s (%s)", consequence, outage.code, cause)
+    else:
+        log.error(consequence, exc_info=error)
+
+
+def _database_outage(error: exc.DBAPIError) -> FitserveError | None:
+    sqlite_code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
+    sql_state = getattr(error.orig, "sqlstate", None)
+    if sqlite_code == sqlite3.SQLITE_FULL or sql_state == _POSTGRES_DISK_FULL:
+        return _no_space("The database's disk")
+    if error.connection_invalidated:
+        return _database("closed the connection")
+    if not isinstance(error, exc.OperationalError):
+        return None
+    if sqlite_code or sql_state:
+        return _database(_SQLITE_CAUSES.get(sqlite_code, "is out of order"))
+    return _database("cannot be reached")
+
+
+def _database(cause: str) -> UnavailableError:
+    return UnavailableError(
+        "database_unavailable", f"The database {cause}; the service's log has more. Try later."
+    )
+
+
+def _no_space(disk: str) -> NoSpaceError:
+    return NoSpaceError(
+        "disk_full", f"{disk} is full. Delete datasets or models, or make room, and try again."
+    )

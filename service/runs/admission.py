@@ -1,0 +1,35 @@
+"""Whether the service has room for a run."""
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from fitserve.models.core.errors import InvalidInputError
+from fitserve.models.core.family import Cost
+from fitserve.service.errors import BusyError
+from fitserve.service.runs.tables import Run
+from fitserve.service.settings import MIB, Limits
+
+PROCESS_BYTES = 200 * MIB  # a training process with its libraries and a small table
+
+
+def checked_memory(cost: Cost, limits: Limits) -> int:
+    """The bytes that a run is expected to take."""
+    needed = PROCESS_BYTES + cost.memory_bytes
+    if needed > limits.training_memory_bytes:
+        raise InvalidInputError(
+            "not_enough_memory",
+            f"This run needs about {needed / MIB:,.0f} MB of memory, and training may use "
+            f"{limits.training_memory_bytes / MIB:,.0f} MB. Use fewer units, subsets, members or "
+            "folds, or give the service more memory (FITSERVE_TRAINING_MEMORY_BYTES).",
+        )
+    return needed
+
+
+def check_queue(session: Session, limits: Limits, coming: int = 0) -> None:
+    queued = session.scalars(select(func.count()).where(Run.state == "queued")).one()
+    if queued + coming > limits.max_queued_runs:
+        raise BusyError(
+            "queue_full",
+            f"The queue is full at {limits.max_queued_runs:,} runs. Try later, cancel some, or "
+            "raise FITSERVE_MAX_QUEUED_RUNS.",
+        )
