@@ -20,9 +20,18 @@ from fitserve.models.encoding.encoder import Encoder
 from fitserve.models.encoding.intervals import Intervals
 from fitserve.models.encoding.scaling import Scaler
 from fitserve.models.encoding.targets import TargetScale
-from fitserve.models.families import FAMILIES, Spec
+from fitserve.models.families import FAMILIES, FamilySpec, Spec
 
 FORMAT_VERSION = 2
+
+
+class BlendPart(Frozen):
+    """One of the models whose answers a blend averages."""
+
+    spec: FamilySpec
+    """Its settings."""
+    share: float
+    """Its weight in the average."""
 
 
 class ModelCard(Frozen):
@@ -42,6 +51,8 @@ class ModelCard(Frozen):
     """For two classes, the probability from which the positive class is predicted."""
     spec: Spec
     """The settings that it was trained with."""
+    blend: tuple[BlendPart, ...] | None = None
+    """Where `auto` published a blend, its parts."""
     fit: FitSummary
     """What the fit chose and reached."""
     example: dict[str, Label | None]
@@ -91,19 +102,31 @@ class Model:
     origin: Origin | None = None
 
     def predict(
-        self, batch: Batch, threshold: float | None = None, interval: float | None = None
+        self,
+        batch: Batch,
+        threshold: float | None = None,
+        interval: float | None = None,
+        *,
+        probabilities: bool = True,
     ) -> Predictions:
-        """`interval` is a level strictly between 0 and 1."""
-        if threshold is not None and self.card.threshold is None:
+        """`interval` is a level between 0 and 1. Labels come quicker without `probabilities`."""
+        card = self.card
+        if threshold is not None and card.threshold is None:
             raise InvalidInputError(
                 "threshold_needs_two_classes", "`threshold` applies only to models of two classes."
             )
         inputs = self.encoder.encode(batch)
-        estimate, unseen = self.estimate(inputs), self.encoder.unseen(batch, inputs)
+        unseen = self.encoder.unseen(batch, inputs)
+        best_score_wins = card.classes and card.threshold is None and len(self.ensembles) == 1
+        if best_score_wins and not probabilities and interval is None:
+            scores = _checked(mean_outputs(self.ensembles[0].networks, inputs), batch)
+            return Predictions(scores.argmax(axis=1), None, unseen)  # calibration keeps the order
+        estimate = _checked(self.estimate(inputs), batch)
         ends = None if interval is None else self._intervals(estimate, interval)
-        if self.card.classes is None:
+        if card.classes is None:
             return Predictions(estimate, None, unseen, ends)
-        return Predictions(self._decide(estimate, threshold), estimate, unseen)
+        labels = self.decide(estimate, threshold)
+        return Predictions(labels, estimate if probabilities else None, unseen)
 
     def estimate(self, inputs: Inputs) -> Floats:
         """(rows, classes) probabilities, or (rows, targets) numbers."""
@@ -127,7 +150,7 @@ class Model:
         low, high = head.bounds[..., None]
         return self.intervals.around(estimate, level).clip(low, high)
 
-    def _decide(self, probabilities: Floats, threshold: float | None) -> Integers:
+    def decide(self, probabilities: Floats, threshold: float | None = None) -> Integers:
         if self.card.classes is None or self.card.threshold is None:
             likeliest: Integers = probabilities.argmax(axis=1)
             return likeliest
@@ -189,6 +212,18 @@ class Model:
             Intervals(**intervals) if intervals else None,
             description["origin"] and Origin.model_validate(description["origin"]),
         )
+
+
+def _checked(outputs: Floats, batch: Batch) -> Floats:
+    """Below this size the squares that metrics take stay finite. NaN fails the test too."""
+    if not np.abs(outputs).max(initial=0) < 1e150:
+        row = batch.positions[np.argmin((np.abs(outputs) < 1e150).all(axis=1))]
+        raise InvalidInputError(
+            "overflow",
+            f"The model's arithmetic overflows on row {row}. Check that row for values far from "
+            "those of training.",
+        )
+    return outputs
 
 
 def _format_2_fields(description: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The epochs: every fold's and member's network goes through them side by side."""
 
 import math
-import time
 from collections.abc import Generator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -10,94 +9,90 @@ from itertools import product
 
 import numpy as np
 
-from fitserve.models.bpnn.learner import Learner, mean_cost
+from fitserve.models.bpnn.members import Clock, Member, Report
 from fitserve.models.bpnn.network import BpnnNetwork, Wiring
 from fitserve.models.bpnn.piles import piles
 from fitserve.models.bpnn.recipe import Recipe
+from fitserve.models.core.bundle import Arrays, filed, pack, unfiled, unpack
 from fitserve.models.core.errors import Notice, TrainingError
-from fitserve.models.core.examples import Examples
 from fitserve.models.core.family import Fit, FitSummary, Job
 from fitserve.models.core.progress import Progress
 
-WATCHED_ROWS = 5_000  # the most held-out rows that are scored at each report
 DIVERGED = 10  # times the first loss; a passing spike may be a thousand times more
 # In smaller steps (weights x rows) the interpreter dominates, and threads only queue for it.
 WORK_WORTH_A_THREAD = 4_000_000
+CHECKPOINT = "epochs"
+
+_NO_GAIN = Notice(
+    code="no_gain",
+    message="Training further did not lower the loss on the held-out rows, so the earlier weights "
+    "were kept. Train a new model on all the rows, or try another `learning_rate`.",
+)
 
 
-@dataclass(frozen=True)
-class _Report:
-    network: BpnnNetwork
-    train_loss: float
-    validation_loss: float | None
+@dataclass
+class _Standing:
+    """How far the members have come, and their best so far."""
+
+    kept: list[Report]
+    best_loss: float
+    best_epoch: float = 0.0
+    turns: int = 0
+    seconds: float = 0.0
+
+    def checkpoint(self, members: Sequence[Member]) -> bytes:
+        arrays: Arrays = {}
+        learners = []
+        for index, (member, report) in enumerate(zip(members, self.kept, strict=True)):
+            own_facts, own_arrays = member.learner.state()
+            learners.append(own_facts | {"losses": [report.train_loss, report.validation_loss]})
+            arrays |= filed(index, own_arrays) | filed(f"kept{index}", report.network.tensors)
+        standing = [self.best_loss, self.best_epoch, self.turns, self.seconds]
+        return pack({"learners": learners, "standing": standing}, arrays)
+
+    @classmethod
+    def resume(cls, checkpoint: bytes, wiring: Wiring, members: Sequence[Member]) -> "_Standing":
+        facts, arrays = unpack(checkpoint)
+        kept = []
+        for index, (member, own) in enumerate(zip(members, facts["learners"], strict=True)):
+            member.learner.resume(own, unfiled(index, arrays))
+            network = BpnnNetwork(wiring, unfiled(f"kept{index}", arrays))
+            kept.append(Report(network, *own["losses"]))
+        return cls(kept, *facts["standing"])
 
 
-class _Member:
-    def __init__(
-        self, wiring: Wiring, recipe: Recipe, job: Job, fold: int | None, index: int, threads: int
-    ) -> None:
-        rng = np.random.default_rng([job.seed, index])
-        training = job.sample.training(fold).at_most(10_000, rng)
-        self._recipe, self._fold = recipe, fold
-        self._learner = Learner(wiring, recipe, training, rng, threads)
-        self._train_rows = training.at_most(min(max(len(training) // 32, 64), 512), rng)
-        self._held_out = (
-            None if fold is None else job.sample.held_out(fold).at_most(WATCHED_ROWS, rng)
-        )
-
-    def advance(self, rows: Examples, clock: "_Clock", begin: float, end: float) -> _Report:
-        self._learner.learn(rows, self._fold, partial(clock.done, begin, end))
-        return self.report()
-
-    def report(self) -> _Report:
-        network = self._learner.network()
-        cost = partial(mean_cost, network, self._recipe)
-        return _Report(
-            network, cost(self._train_rows), cost(self._held_out) if self._held_out else None
-        )
-
-
-class _Clock:
-    """The share of the training that is done: by rows, or by time where the limit presses.
-
-    So under a time limit the rate still falls to zero, which a sudden stop would not give.
-    """
-
-    def __init__(self, deadline: float) -> None:
-        self._started = time.time()
-        self._allowed = max(deadline - self._started, 0.05)
-
-    def by_time(self) -> float:
-        return (time.time() - self._started) / self._allowed
-
-    def done(self, begin: float, end: float, share: float) -> float:
-        return max(begin + (end - begin) * share, self.by_time())
-
-
-def fit(wiring: Wiring, recipe: Recipe, job: Job) -> Generator[Progress, None, Fit]:
+def fit(
+    wiring: Wiring, recipe: Recipe, job: Job, starts: Sequence[BpnnNetwork]
+) -> Generator[Progress, None, Fit]:
+    """Members go on from the `starts` in turn, if there are any."""
     folds: Sequence[int | None] = range(job.fold_count) or [None]
     places = list(product(folds, range(recipe.ensemble)))
     useful = wiring.weight_count * recipe.batch_size // WORK_WORTH_A_THREAD
     threads = max(min(job.executor.workers // len(places), useful), 1)
-    members = [_Member(wiring, recipe, job, fold, i, threads) for i, (fold, _) in enumerate(places)]
+    members = [
+        Member(wiring, recipe, job, fold, i, threads, starts[i % len(starts)] if starts else None)
+        for i, (fold, _) in enumerate(places)
+    ]
     spread = job.executor.map if len(members) > 1 and useful else map
-    kept = [member.report() for member in members]
+    first = [member.report() for member in members]
     # The few rows that are watched may all happen to lie near the first guess.
-    first_loss, guess_loss = max(_losses(kept)[0], 0.1), _loss_on_new_rows(kept, job)
-    best_loss, best_epoch, warnings = math.inf, 0.0, []
+    first_loss, guess_loss = max(_losses(first)[0], 0.1), _loss_on_new_rows(first, job)
+    standing, warnings = _Standing(first, guess_loss if starts else math.inf), []
+    if checkpoint := job.checkpoints.load(CHECKPOINT):
+        standing = _Standing.resume(checkpoint, wiring, members)
     rng = np.random.default_rng(job.seed)
     with nullcontext(job.rows) if recipe.textbook else piles(job, rng) as source:
-        clock, turns = _Clock(job.deadline), recipe.epochs * source.part_count
-        for turn in range(turns):
+        clock, turns = Clock(job.deadline, standing.seconds), recipe.epochs * source.part_count
+        for turn in range(standing.turns, turns):
             rows, epoch = source.read(turn % source.part_count), (turn + 1) / source.part_count
             begin, end = turn / turns, (turn + 1) / turns
-            advance = partial(_Member.advance, rows=rows, clock=clock, begin=begin, end=end)
+            advance = partial(Member.advance, rows=rows, clock=clock, begin=begin, end=end)
             reports = list(spread(advance, members))
             train_loss, validation_loss = _losses(reports)
             _check(train_loss, 1_000 * DIVERGED * first_loss, epoch, recipe)
             loss = _loss_on_new_rows(reports, job)
-            if not recipe.patience or loss <= best_loss:
-                kept, best_loss, best_epoch = reports, loss, epoch
+            if not recipe.patience or loss <= standing.best_loss:
+                standing = _Standing(reports, loss, epoch)
             yield Progress(
                 stage="training",
                 fraction=min(max(end, clock.by_time()), 1),
@@ -108,18 +103,23 @@ def fit(wiring: Wiring, recipe: Recipe, job: Job) -> Generator[Progress, None, F
             if clock.by_time() >= 1:
                 warnings.append(_out_of_time(epoch, recipe))
                 break
-            if recipe.patience and epoch - best_epoch >= recipe.patience:
+            if recipe.patience and epoch - standing.best_epoch >= recipe.patience:
                 break
+            if turn + 1 < turns and job.checkpoints.due():
+                standing.turns, standing.seconds = turn + 1, clock.seconds()
+                job.checkpoints.save(CHECKPOINT, standing.checkpoint(members))
         else:
-            if loss <= _tolerable(best_loss, guess_loss, len(members)):
-                kept, best_epoch = reports, epoch
-    _check(_losses(kept)[0], DIVERGED * first_loss, best_epoch, recipe)
-    networks, each = [report.network for report in kept], recipe.ensemble
+            if loss <= _tolerable(standing.best_loss, guess_loss, len(members)):
+                standing = _Standing(reports, loss, epoch)
+    _check(_losses(standing.kept)[0], DIVERGED * first_loss, standing.best_epoch, recipe)
+    if starts and not standing.best_epoch:
+        warnings.append(_NO_GAIN)
+    networks, each = [report.network for report in standing.kept], recipe.ensemble
     by_fold = [networks[fold * each : (fold + 1) * each] for fold in range(job.fold_count)]
-    return Fit(networks, by_fold, FitSummary(best_epoch=best_epoch), warnings)
+    return Fit(networks, by_fold, FitSummary(best_epoch=standing.best_epoch), warnings)
 
 
-def _losses(reports: Sequence[_Report]) -> tuple[float, float | None]:
+def _losses(reports: Sequence[Report]) -> tuple[float, float | None]:
     """Means over the members: choosing one epoch for all of them chooses less by chance."""
     train = sum(report.train_loss for report in reports) / len(reports)
     held_out = [r.validation_loss for r in reports if r.validation_loss is not None]
@@ -128,7 +128,7 @@ def _losses(reports: Sequence[_Report]) -> tuple[float, float | None]:
     return train, sum(held_out) / len(held_out) if held_out else None
 
 
-def _loss_on_new_rows(reports: Sequence[_Report], job: Job) -> float:
+def _loss_on_new_rows(reports: Sequence[Report], job: Job) -> float:
     """Held-out rows never repeat a training row, but some new rows will. 0 if it is unknown."""
     train, held_out = _losses(reports)
     repeats = min(job.repeated_share, 0.5)

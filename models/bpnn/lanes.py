@@ -24,8 +24,9 @@ class Lanes:
         tensors: Mapping[str, Floats],
         rng: np.random.Generator,
     ) -> None:
+        self.generators = rng.spawn(count)
         self._first, *self._others = (
-            _Lane(wiring, recipe, tensors, own) for own in rng.spawn(count)
+            _Lane(wiring, recipe, tensors, own) for own in self.generators
         )
         self._threads = ThreadPoolExecutor(count)
         self.gradient = self._first.gradient

@@ -1,7 +1,8 @@
 """One network being trained."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from fitserve.models.bpnn.optimizers import Adam, Optimizer, Sgd, flush, rate_sh
 from fitserve.models.bpnn.parameters import initial_tensors, views
 from fitserve.models.bpnn.recipe import Recipe
 from fitserve.models.core.arrays import Floats, aligned
+from fitserve.models.core.bundle import Arrays
 from fitserve.models.core.examples import Examples
 from fitserve.models.core.family import mean_outputs
 from fitserve.models.encoding.matrix import write_targets
@@ -29,10 +31,11 @@ class Learner:
         sample: Examples,
         rng: np.random.Generator,
         threads: int,
+        start: Mapping[str, Floats] | None = None,
     ) -> None:
-        """`sample` is of its training rows."""
+        """`sample` is of its training rows. Without tensors to `start` from, they are drawn."""
         self._wiring, self._recipe, self._rng = wiring, recipe, rng
-        initial = initial_tensors(wiring, recipe, sample, rng)
+        initial = dict(start) if start else initial_tensors(wiring, recipe, sample, rng)
         self.weights = aligned((wiring.weight_count,), recipe.dtype)
         learned = views(self.weights, wiring.shapes())
         for name, tensor in learned.items():
@@ -54,6 +57,26 @@ class Learner:
     def network_with(self, weights: Floats) -> BpnnNetwork:
         tensors = views(weights.copy(), self._wiring.shapes())
         return BpnnNetwork(self._wiring, tensors | self._fixed)
+
+    def state(self) -> tuple[dict[str, Any], Arrays]:
+        """Between passes, all that changes as it learns. The arrays are its own, not copies."""
+        generators = [self._rng, *self.lanes.generators]
+        facts = {
+            "steps": self._optimizer.steps,
+            "tidied_at": self._tidied_at,
+            "random": [generator.bit_generator.state for generator in generators],
+        }
+        moments = {f"moment{i}": moment for i, moment in enumerate(self._optimizer.moments)}
+        return facts, {"weights": self.weights, "average": self._average} | moments
+
+    def resume(self, facts: Mapping[str, Any], arrays: Arrays) -> None:
+        self._optimizer.steps, self._tidied_at = facts["steps"], facts["tidied_at"]
+        # Another machine may have another number of lanes.
+        generators = [self._rng, *self.lanes.generators]
+        for generator, state in zip(generators, facts["random"], strict=False):
+            generator.bit_generator.state = state
+        for name, own in self.state()[1].items():
+            own[...] = arrays[name]
 
     def learn(self, rows: Examples, fold: int | None, clock: Callable[[float], float]) -> None:
         """One pass over the rows outside `fold`.

@@ -26,6 +26,7 @@ class Structure(Frozen):
     hidden: tuple[Layer, ...]
     output_activation: ActivationName
     hidden_bias: bool
+    looked_up: tuple[int, ...] | None = None  # these categories, rather than those with many levels
 
 
 class Wiring:
@@ -39,20 +40,21 @@ class Wiring:
     def __init__(self, structure: Structure) -> None:
         self.structure = structure
         layout, plain = structure.layout, structure.embedding == "none"
-        small = [i for i, n in enumerate(layout.levels) if plain or n <= MOST_ONE_HOT_LEVELS]
-        self._large = [i for i in range(len(layout.levels)) if i not in small]
-        self._one_hot = OneHot(layout.levels, small)
+        many = (i for i, n in enumerate(layout.levels) if n > MOST_ONE_HOT_LEVELS and not plain)
+        self.looked_up = list(many if structure.looked_up is None else structure.looked_up)
+        self.one_hot_categories = sorted({*range(len(layout.levels))} - {*self.looked_up})
+        self._one_hot = OneHot(layout.levels, self.one_hot_categories)
         self.embeddings: list[Embedding] = []
         if layout.numbers and not plain:
             kind = Periodic if structure.embedding == "periodic" else Piecewise
             self.embeddings.append(kind(layout.numbers))
-        if self._large:
-            self.embeddings.append(Lookup([layout.levels[i] for i in self._large]))
+        if self.looked_up:
+            self.embeddings.append(Lookup([layout.levels[i] for i in self.looked_up]))
         ends = list(accumulate((embedding.width for embedding in self.embeddings), initial=0))
         self.feature_rows = list(map(slice, ends, ends[1:]))
         self.embedded = ends[-1]
         self.fan_in = self.embedded + layout.numbers + self._one_hot.width + 1
-        self.height = self.fan_in + len(self._large)
+        self.height = self.fan_in + len(self.looked_up)
         self.layers = [
             *structure.hidden,
             Layer.model_construct(units=layout.outputs, activation=structure.output_activation),
@@ -77,8 +79,8 @@ class Wiring:
         out[:numbers] = inputs.numbers.T
         self._one_hot.write(inputs.codes, out[numbers:ones])
         out[ones] = 1
-        if self._large:
-            out[ones + 1 :] = inputs.codes.T[self._large]
+        if self.looked_up:
+            out[ones + 1 :] = inputs.codes.T[self.looked_up]
 
     def embed(self, tensors: Mapping[str, Floats], matrix: Floats) -> list[Backward]:
         """Fills in the embeddings' features."""

@@ -32,17 +32,24 @@ def flush(values: Floats) -> None:
 
 
 class Optimizer(Protocol):
+    steps: int
+
     def step(self, rate: float, rows: int) -> None:
         """May overwrite the gradient."""
 
     def tidy(self) -> None:
         """To be called every few steps."""
 
+    @property
+    def moments(self) -> list[Floats]:
+        """Straight after `tidy`, these and `steps` are its whole state."""
+
 
 class Sgd:
     def __init__(self, weights: Floats, gradient: Floats, momentum: float) -> None:
         self._weights, self._gradient, self._change = weights, gradient, np.zeros_like(weights)
-        self._momentum = momentum
+        self._momentum, self.steps = momentum, 0
+        self.moments = [self._change]
         self._axpy, self._scal = get_blas_funcs(("axpy", "scal"), (weights,))
 
     def step(self, rate: float, rows: int) -> None:
@@ -68,19 +75,20 @@ class Adam:
         self._second += EPSILON**2
         self._beta = max(momentum, 0.05)  # lazy decay divides by it
         self._first_decay = self._second_decay = 1.0
-        self._steps = 0
+        self.steps = 0
+        self.moments = [self._first, self._second]
         self._axpy = get_blas_funcs("axpy", (weights,))
 
     def step(self, rate: float, rows: int) -> None:
         axpy, work, beta, size = self._axpy, self._gradient, self._beta, len(self._weights)
-        self._steps += 1
+        self.steps += 1
         self._first_decay *= beta
         self._second_decay *= SECOND_BETA
         axpy(work, self._first, size, (1 - beta) / self._first_decay)
         axpy(np.square(work, work), self._second, size, (1 - SECOND_BETA) / self._second_decay)
         np.divide(self._first, np.sqrt(self._second, work), work)
-        first_scale = self._first_decay / (1 - beta**self._steps)
-        second_scale = self._second_decay / (1 - SECOND_BETA**self._steps)
+        first_scale = self._first_decay / (1 - beta**self.steps)
+        second_scale = self._second_decay / (1 - SECOND_BETA**self.steps)
         axpy(work, self._weights, size, -rate * first_scale / math.sqrt(second_scale))
 
     def tidy(self) -> None:

@@ -31,3 +31,13 @@ def filed(folder: object, arrays: Mapping[str, np.ndarray]) -> Arrays:
 def unfiled(folder: object, arrays: Mapping[str, np.ndarray]) -> Arrays:
     prefix = f"{folder}/"
     return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+
+
+def pack_files(note: Any, files: Mapping[str, bytes]) -> bytes:
+    """Several files as one, with a JSON value."""
+    return pack({"note": note}, {n: np.frombuffer(data, np.uint8) for n, data in files.items()})
+
+
+def unpack_files(data: bytes) -> tuple[Any, dict[str, bytes]]:
+    facts, arrays = unpack(data)
+    return facts["note"], {name: array.tobytes() for name, array in arrays.items()}

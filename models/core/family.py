@@ -2,11 +2,12 @@
 
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 import numpy as np
 
-from fitserve.models.core.arrays import Floats
+from fitserve.models.core.arrays import Floats, Integers
+from fitserve.models.core.checkpoints import Checkpoints
 from fitserve.models.core.errors import Notice
 from fitserve.models.core.examples import Examples, ExampleSource, Inputs, Layout
 from fitserve.models.core.executor import Executor
@@ -59,7 +60,16 @@ def mean_outputs(networks: Sequence[Network], inputs: Inputs) -> Floats:
     total = networks[0].forward(inputs).astype(np.float64, order="C")
     for network in networks[1:]:
         total += network.forward(inputs)
-    return total / len(networks)
+    return total / len(networks) if len(networks) > 1 else total
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """A fit to go on from. The job's layout may have more category levels and classes."""
+
+    networks: Sequence[Network]
+    statistics: bytes | None
+    output_places: Integers  # where each of its outputs stands among the job's
 
 
 @dataclass(frozen=True)
@@ -68,11 +78,15 @@ class Job:
     rows: ExampleSource
     row_count: int
     sample: Examples  # a bounded random share of the rows, in table order; all of a small table
+    watched: Examples  # the sample's held-out rows that may choose things, such as the epoch
     fold_count: int  # 0: nothing is held out; 1: a fraction is, for good; more: each row in turn
     repeated_share: float  # of rows with a copy: new rows will repeat training rows as often
     seed: int
     deadline: float  # by time.time(), which other machines share; infinite without a limit
     executor: Executor
+    checkpoints: Checkpoints
+    earlier: Earlier | None
+    for_publishing: bool  # otherwise only `Fit.by_fold` is wanted
 
 
 class FitSummary(Frozen):
@@ -98,11 +112,30 @@ class Fit:
     by_fold: Sequence[Sequence[Network]]  # for each fold, networks that never saw its rows
     summary: FitSummary
     warnings: list[Notice] = field(default_factory=list)
+    statistics: bytes | None = None  # sums up all the job's rows, held out or not, for `Earlier`
+
+
+@dataclass(frozen=True)
+class Before(Generic[SpecT]):
+    """How an earlier fit was made."""
+
+    spec: SpecT
+    summary: FitSummary
+    networks_a_fold: int  # its networks, shared out among the new fit's folds
 
 
 class Family(Protocol[SpecT]):
     def complete(self, spec: SpecT, layout: Layout, rows: int) -> SpecT:
         """The spec with every default filled in; raises where it cannot work on this table."""
+
+    def continued(self, spec: SpecT, before: Before[SpecT], layout: Layout, rows: int) -> SpecT:
+        """Like `complete`, to go on from an earlier fit; raises where `spec` has another shape."""
+
+    def settled(self, spec: SpecT, summary: FitSummary) -> SpecT:
+        """The spec that repeats a fit's choices without any held-out rows."""
+
+    def search_space(self, spec: SpecT) -> dict[str, Any]:
+        """What is worth searching around a complete spec, as a request would write it."""
 
     def preparation(self, spec: SpecT) -> Preparation: ...
 

@@ -38,18 +38,22 @@ def _distinct(
 
 
 def count_labels(
-    column: Column, batches: Iterable[Batch], renames: Mapping[str, Label]
+    column: Column,
+    batches: Iterable[Batch],
+    renames: Mapping[str, Label],
+    known: Sequence[Label] = (),
 ) -> dict[Label, int]:
-    """Rows a label, sorted by label."""
+    """Rows a label, sorted by label. The `known` labels are there even without a row."""
     counts: Counter[str] = Counter()
-    by_text: dict[str, Label] = {}
+    by_text = {label_text(label): label for label in known}
     for batch in batches:
         labels, codes = _distinct(column, batch, renames)
         rows = np.bincount(codes[codes != MISSING], minlength=len(labels)).tolist()
         for label, count in zip(labels, rows, strict=True):
             by_text.setdefault(label_text(label), label)
             counts[label_text(label)] += count
-    present = sorted((by_text[text] for text in +counts), key=lambda v: (isinstance(v, str), v))
+    texts = {*+counts, *map(label_text, known)}
+    present = sorted((by_text[text] for text in texts), key=lambda v: (isinstance(v, str), v))
     if len(set(present)) < len(present):  # in Python, True == 1
         raise InvalidInputError(
             "mixed_labels", "`label_map` leaves both booleans and numbers as labels. Use one kind."

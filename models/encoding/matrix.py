@@ -65,3 +65,8 @@ def ramps(numbers: Floats, bins: Floats) -> Floats:
     filled: Floats = numbers[:, None, :] - bins[0]
     filled *= bins[1]
     return filled.clip(0, 1, out=filled)
+
+
+def new_level_places(before: Integers, after: Integers) -> Integers:
+    """Where `np.insert` puts the inputs of the levels that each category has gained."""
+    return np.repeat(before.cumsum(), after - before)

@@ -1,6 +1,6 @@
 """The scale on which a regression learns its targets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -38,6 +38,14 @@ class TargetScale:
             fences,
             np.array([*map(_natural_bounds, targets.T)]).T,
         )
+
+    def unbounded(self) -> Self:
+        return replace(self, bounds=np.outer([-UNBOUNDED, UNBOUNDED], np.ones(len(self.centre))))
+
+    def admitting(self, targets: Floats) -> Self:
+        """Without the bounds that these further targets pass."""
+        passed = np.array([targets < self.bounds[0], targets > self.bounds[1]]).any(axis=1)
+        return replace(self, bounds=np.where(passed, self.unbounded().bounds, self.bounds))
 
     def outliers(self, targets: Floats) -> Floats:
         return np.extract(targets != targets.clip(*self.fences), targets)

@@ -1,5 +1,9 @@
 """The figures that a run reports. All count rows alike, whatever their weights."""
 
+from collections.abc import Sequence
+from statistics import fmean, stdev
+from typing import Self
+
 from fitserve.models.core.frozen import Frozen
 
 
@@ -53,14 +57,52 @@ class NumberScores(Errors):
 Scores = ClassScores | NumberScores
 
 
+def headline(scores: Scores) -> dict[str, float]:
+    return {name: value for name, value in scores if isinstance(value, float)}
+
+
+def loss_of(scores: Scores) -> float:
+    return scores.log_loss if isinstance(scores, ClassScores) else scores.rmse
+
+
+class AcrossFolds(Frozen):
+    """How the metrics vary from one fold to the next."""
+
+    count: int
+    """How many folds were scored."""
+    mean: dict[str, float]
+    """The mean of each metric over the folds."""
+    spread: dict[str, float]
+    """The standard deviation of each metric over the folds."""
+
+    @classmethod
+    def of(cls, folds: Sequence[Scores]) -> Self:
+        each = [headline(scores) for scores in folds]
+        shared = {name: [f[name] for f in each] for name in each[0] if all(name in f for f in each)}
+        return cls(
+            count=len(folds),
+            mean={name: fmean(values) for name, values in shared.items()},
+            spread={name: stdev(values) for name, values in shared.items()},
+        )
+
+
 class Metrics(Frozen):
     """How good the model is."""
 
     train: Scores
     """On rows that it learned from; a random sample of them for a large table."""
     validation: Scores | None
-    """On held-out rows. With folds, each row is scored by networks that never saw it."""
+    """On held-out rows. With folds, each row is scored by networks that never saw it. After a
+    search or `auto`, on only those that chose nothing."""
+    folds: AcrossFolds | None = None
+    """With folds, the mean and the spread of their metrics."""
     test: Scores | None
     """On `test_dataset`."""
     baseline: Scores
     """Always guessing the mean or the commonest class: on the held-out rows, if there are any."""
+    incumbent: Scores | None = None
+    """The model in `compare_to`, on the held-out rows that it has not learned from either."""
+    challenger: Scores | None = None
+    """This model, on the very same rows as `incumbent`."""
+    beats_incumbent: bool | None = None
+    """Whether `challenger` has the lower `log_loss` or `rmse`; null if they were not compared."""

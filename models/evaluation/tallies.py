@@ -1,10 +1,11 @@
 """Metrics summed a batch at a time, in bounded memory."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from fitserve.models.core.arrays import Floats, Integers, Mask
+from fitserve.models.core.table import Batch
 from fitserve.models.evaluation.metrics import ClassScores, Errors, NumberScores
 from fitserve.models.model import ModelCard, Predictions
 
@@ -12,6 +13,7 @@ from fitserve.models.model import ModelCard, Predictions
 # and come from a random sample of the rows beyond it.
 MOST_RANKED = 4_000_000
 MOST_CONFUSION_CLASSES = 200
+CELLS_AT_ONCE = 1_000_000
 
 
 class ClassTally:
@@ -128,3 +130,9 @@ def tally_for(card: ModelCard) -> Tally:
     return ClassTally(
         len(card.classes), card.classes.index(card.positive_class) if binary else None
     )
+
+
+def pieces(card: ModelCard, batch: Batch) -> Iterator[Batch]:
+    """Small enough for their inputs and probabilities to take little memory."""
+    step = CELLS_AT_ONCE // (len(card.inputs) + len(card.classes or card.targets)) + 1
+    return (batch[start : start + step] for start in range(0, len(batch), step))

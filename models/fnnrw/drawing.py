@@ -51,10 +51,10 @@ class _Drawing:
         slopes = directions * (steepness * self.spans(units) / (2 * spread))[:, None]
         return _through(slopes, self.points[self.rng.integers(len(self.points), size=units)])
 
-    def guided(self, units: int) -> Floats:
+    def guided(self, units: int, pilots: int) -> Floats:
         """Drawn toward the directions in which small pilot fits found the target to change."""
         found, size = Relevance.unknown(self.layout.width), min(PILOT_UNITS, units)
-        for _ in range(PILOTS):
+        for _ in range(pilots):
             pilot = self.layer(self.on_data(found.directions(size, self.rng)))
             found = relevance(pilot, self.rows, self.points)
         narrow = round(NARROW_SHARE * units)
@@ -97,7 +97,7 @@ class _Drawing:
 
 
 def draw_layer(
-    recipe: Recipe, layout: Layout, sample: Examples, rng: np.random.Generator
+    recipe: Recipe, layout: Layout, sample: Examples, rng: np.random.Generator, use_labels: bool
 ) -> HiddenLayer:
     """`sample` is of training rows."""
     [picker] = rng.spawn(1)  # so that the other inits give one layer a seed, whatever the rows
@@ -112,7 +112,8 @@ def draw_layer(
         return drawing.layer(drawing.on_data(rng.standard_normal((units, layout.width))))
     ramps = drawing.ramps(int(RAMP_SHARE * units))
     links = layout.width if layout.width <= LINK_SHARE * units else 0
-    return drawing.layer(drawing.guided(units - len(ramps) - links), ramps, links)
+    curved = drawing.guided(units - len(ramps) - links, PILOTS if use_labels else 0)
+    return drawing.layer(curved, ramps, links)
 
 
 def _through(slopes: Floats, points: Floats) -> Floats:

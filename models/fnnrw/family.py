@@ -6,13 +6,16 @@ from typing import Any
 from fitserve.models.core.arrays import Floats
 from fitserve.models.core.errors import InvalidInputError
 from fitserve.models.core.examples import Layout
-from fitserve.models.core.family import Cost, Fit, Job, Preparation
-from fitserve.models.core.presets import filled_in
+from fitserve.models.core.family import Before, Cost, Fit, FitSummary, Job, Preparation
+from fitserve.models.core.presets import around, filled_in, inheriting
 from fitserve.models.core.progress import Progress
 from fitserve.models.fnnrw.fitting import fit
 from fitserve.models.fnnrw.network import FnnrwNetwork, HiddenLayer, Structure
-from fitserve.models.fnnrw.recipe import recipe_for
+from fitserve.models.fnnrw.recipe import recipe_for, shares_layer
 from fitserve.models.fnnrw.spec import FnnrwSpec
+
+# What adding rows cannot change. They are always added by the direct solver, which is exact.
+_SHAPE = ("preset", "hidden_units", "activation", "init", "r", "s", "scaling", "dtype", "solver")
 
 
 class Fnnrw:
@@ -22,6 +25,27 @@ class Fnnrw:
                 "impossible_spec", f"`subsets` is {spec.subsets}, but there are only {rows} rows."
             )
         return filled_in(spec, recipe_for(spec, rows))
+
+    def continued(
+        self, spec: FnnrwSpec, before: Before[FnnrwSpec], layout: Layout, rows: int
+    ) -> FnnrwSpec:
+        direct = before.spec.model_copy(update={"solver": "direct"})
+        spec = inheriting(spec, direct, _SHAPE)
+        if spec.ridge is None:
+            spec = spec.model_copy(update={"ridge": before.summary.ridge})
+        return self.complete(spec, layout, rows)
+
+    def settled(self, spec: FnnrwSpec, summary: FitSummary) -> FnnrwSpec:
+        return spec
+
+    def search_space(self, spec: FnnrwSpec) -> dict[str, Any]:
+        assert spec.hidden_units
+        return {
+            "hidden_units": around(min(spec.hidden_units, 1_000), 3) | {"low": 50},
+            "activation": ["sigmoid", "relu"],
+            "r": around(0.1, 4),
+            "s": around(3, 3),
+        }
 
     def preparation(self, spec: FnnrwSpec) -> Preparation:
         assert spec.scaling
@@ -37,10 +61,12 @@ class Fnnrw:
     def cost(self, spec: FnnrwSpec, layout: Layout, rows: int, fold_count: int) -> Cost:
         recipe = recipe_for(spec, rows)
         units = recipe.hidden_units
-        matrices = 2 * recipe.subsets if recipe.solver == "iterative" else min(recipe.subsets, 3)
+        apart = fold_count if shares_layer(recipe, rows) else 1
+        direct = min(recipe.subsets, 3) * max(apart, 1)
+        matrices = 2 * recipe.subsets if recipe.solver == "iterative" else direct
         return Cost(
             weight_bytes=8 * units * (layout.width + 2 + layout.outputs),
-            memory_bytes=8 * units**2 * (matrices + 2),
+            memory_bytes=8 * units**2 * (matrices + 3),
         )
 
     def fit(self, spec: FnnrwSpec, job: Job) -> Generator[Progress, None, Fit]:

@@ -1,75 +1,119 @@
-"""A fit: draw the layer, sum up the subsets, solve; once for each fold and once for all rows."""
+"""A fit: draw the layer, sum up the subsets, solve; for each fold and for all rows."""
 
-import time
+import math
 from collections.abc import Generator, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fitserve.models.core.arrays import Floats
+from fitserve.models.core.checkpoints import Section
 from fitserve.models.core.errors import Notice
+from fitserve.models.core.examples import NEVER_HELD_OUT
 from fitserve.models.core.family import Fit, FitSummary, Job
-from fitserve.models.core.progress import Progress, within
+from fitserve.models.core.progress import Progress, in_turn, within
 from fitserve.models.encoding.matrix import mean_targets
+from fitserve.models.fnnrw.continuing import inherit
 from fitserve.models.fnnrw.direct import solve_directly
 from fitserve.models.fnnrw.drawing import draw_layer
 from fitserve.models.fnnrw.iterative import solve_iteratively
-from fitserve.models.fnnrw.network import FnnrwNetwork, HiddenLayer
+from fitserve.models.fnnrw.network import FnnrwNetwork
 from fitserve.models.fnnrw.problem import Problem
-from fitserve.models.fnnrw.recipe import Recipe
+from fitserve.models.fnnrw.recipe import Recipe, shares_layer
 from fitserve.models.fnnrw.solution import PrecisionError, Solution
 from fitserve.models.fnnrw.subsets import Subset
 
 
+@dataclass(frozen=True)
+class _Solved:
+    problem: Problem
+    solution: Solution
+
+    def network(self, weights: Floats) -> FnnrwNetwork:
+        layer, centres = self.problem.layer, self.problem.output_centres
+        dtype = layer.weights.dtype
+        return FnnrwNetwork(layer, np.ascontiguousarray(weights.T, dtype), centres.astype(dtype))
+
+
 def fit(recipe: Recipe, job: Job) -> Generator[Progress, None, Fit]:
-    folds: list[int | None] = [0] if job.fold_count == 1 else [*range(job.fold_count), None]
+    shared = job.fold_count > 1 and (bool(job.earlier) or shares_layer(recipe, job.row_count))
+    folds: list[int | None] = [] if shared else [*range(job.fold_count)]
+    if not folds or (job.fold_count > 1 and job.for_publishing):
+        folds.append(None)
     networks = []
     for turn, fold in enumerate(folds):
-        left = len(folds) - turn
-        deadline = time.time() + (job.deadline - time.time()) / left
+        deadline = in_turn(turn, len(folds), job.deadline)
+        work = _fit_one(recipe, job, fold, deadline, job.fold_count * shared)
         # The learning curve is that of the published network, which comes last.
-        network, solution = yield from within(
-            _fit_one(recipe, job, fold, deadline), turn, len(folds), measured=left == 1
+        last = yield from within(
+            work, turn / len(folds), (turn + 1) / len(folds), measured=turn + 1 == len(folds)
         )
-        networks.append(network)
+        solution = last.solution
+        networks += [last.network(weights) for weights in (*solution.by_fold, solution.weights)]
     summary = FitSummary(
-        ridge=solution.ridge / network.layer.ridge_scale,
-        dtype="float32" if network.output_weights.dtype == "float32" else "float64",
+        ridge=solution.ridge / last.problem.layer.ridge_scale,
+        dtype="float32" if last.problem.is_float32 else "float64",
         rounds=solution.rounds,
         residual=solution.residual,
         converged=solution.converged,
     )
     return Fit(
-        [network],
-        [[n] for n in networks[: job.fold_count]],
+        networks[-1:],
+        [[network] for network in networks[: job.fold_count]],
         summary,
         list(_warnings(recipe, solution)),
+        _statistics(last, job) if job.for_publishing else None,
     )
 
 
 def _fit_one(
-    recipe: Recipe, job: Job, fold: int | None, deadline: float
-) -> Generator[Progress, None, tuple[FnnrwNetwork, Solution]]:
+    recipe: Recipe, job: Job, fold: int | None, deadline: float, shared_folds: int
+) -> Generator[Progress, None, _Solved]:
     rng, sample = np.random.default_rng(job.seed), job.sample.training(fold)
-    layer = draw_layer(recipe, job.layout, sample, rng)
-    centres = mean_targets(sample, job.layout.outputs) * (not recipe.published)
+    if job.earlier:
+        layer, centres, earlier = inherit(job.earlier, job.layout, rng)
+    else:
+        layer, earlier = draw_layer(recipe, job.layout, sample, rng, not shared_folds), None
+        centres = mean_targets(sample, job.layout.outputs) * (not recipe.published)
+        # As they will be stored, so that sums added later have the very same.
+        centres = centres.astype(recipe.dtype).astype(np.float64)
     subsets = [Subset(job.rows, fold, i, recipe.subsets, job.seed) for i in range(recipe.subsets)]
 
-    def solve(layer: HiddenLayer) -> Generator[Progress, None, Solution]:
-        problem = Problem(recipe, layer, centres, subsets, job.executor, deadline)
+    def solve(dtype: str) -> Generator[Progress, None, _Solved]:
+        checkpoints = Section(job.checkpoints, f"fold{'' if fold is None else fold}/{dtype}")
+        problem = Problem(
+            recipe,
+            layer.astype(dtype),
+            centres,
+            subsets,
+            job.executor,
+            deadline,
+            checkpoints,
+            earlier,
+            shared_folds,
+        )
         if recipe.solver == "direct":
-            return solve_directly(problem)
-        return solve_iteratively(problem, rng)
+            return _Solved(problem, (yield from solve_directly(problem)))
+        return _Solved(problem, (yield from solve_iteratively(problem, rng)))
 
     yield Progress(stage="summing", fraction=0)
     try:
-        solution = yield from solve(layer)
+        return (yield from solve(layer.weights.dtype.name))
     except PrecisionError:
-        if recipe.dtype == "float64":
+        if layer.weights.dtype == "float64":
             raise
-        layer = layer.astype("float64")
-        solution = yield from solve(layer)
-    dtype = layer.weights.dtype
-    output_weights = np.ascontiguousarray(solution.weights.T, dtype)
-    return FnnrwNetwork(layer, output_weights, centres.astype(dtype)), solution
+        return (yield from solve("float64"))
+
+
+def _statistics(solved: _Solved, job: Job) -> bytes:
+    sums = solved.solution.sums()
+    if job.fold_count == 1:
+        count = min(job.executor.workers, job.rows.part_count)
+        held_out = [Subset(job.rows, NEVER_HELD_OUT, i, count, job.seed) for i in range(count)]
+        deadline = math.inf if solved.solution.complete else job.deadline
+        for more in job.executor.map(replace(solved.problem, deadline=deadline).sum_up, held_out):
+            sums += more
+    return sums.to_bytes()
 
 
 def _warnings(recipe: Recipe, solution: Solution) -> Iterator[Notice]:

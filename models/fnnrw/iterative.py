@@ -124,11 +124,14 @@ def solve_iteratively(
     if eta != "auto" and residual > first:
         raise _diverged(rounds, eta)
     converged = residual < 2 * recipe.tolerance
-    return Solution(weights, ridge, sum(rows), all(complete), converged, rounds, residual)
+    total = partial(_total, held)
+    return Solution(
+        weights, ridge, sum(rows), all(complete), total, (), converged, rounds, residual
+    )
 
 
 def _total(held: Sequence[Handle[Sums]]) -> Sums:
-    """Only `ridge: auto` brings the subsets' matrices together."""
+    """Only `ridge: auto` and storing the statistics bring the subsets' matrices together."""
     first = held[0].result()
     total = Sums(np.zeros_like(first.products), first.width)
     for handle in held:

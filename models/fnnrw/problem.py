@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from fitserve.models.core.arrays import Floats
+from fitserve.models.core.checkpoints import Checkpoints
 from fitserve.models.core.executor import Executor
 from fitserve.models.fnnrw.network import HiddenLayer
 from fitserve.models.fnnrw.recipe import Recipe
@@ -22,6 +23,10 @@ class Problem:
     subsets: Sequence[Subset]
     executor: Executor
     deadline: float
+    checkpoints: Checkpoints
+    # For the direct solver:
+    earlier: Sums | None = None  # of rows that an earlier fit learned from
+    fold_count: int = 0  # also solve without each of these folds' rows
 
     @property
     def is_float32(self) -> bool:
@@ -41,4 +46,5 @@ class Problem:
         if self.is_float32 and not ridge >= margin * floor:
             raise PrecisionError
         # Below float64's own floor, the answer is the pseudo-inverse's.
-        return ridge if self.is_float32 else max(ridge, 100 * floor)
+        own = rounding - self.earlier.rounding() if self.earlier else rounding
+        return ridge if self.is_float32 else max(ridge, 100 * rounding_floor(own))

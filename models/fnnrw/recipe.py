@@ -59,6 +59,16 @@ def recipe_for(spec: FnnrwSpec, rows: int) -> Recipe:
     return overridden(preset, spec)
 
 
+def shares_layer(recipe: Recipe, rows: int) -> bool:
+    """Whether folds come from the sums over one layer, which then must not depend on labels.
+
+    With few rows a unit, solving costs more than summing, so little time would be saved for the
+    accuracy that the pilot fits give.
+    """
+    has_pilots = recipe.init == "data" and not recipe.published
+    return recipe.solver == "direct" and (not has_pilots or rows >= 10 * recipe.hidden_units)
+
+
 def _tuned(spec: FnnrwSpec, rows: int) -> Recipe:
     units = spec.hidden_units or min(1_800, max(200, rows))
     # Each subset costs a matrix of units x units, so it should have several times as many rows.

@@ -1,5 +1,6 @@
 """What both solvers share."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy.linalg import lapack
 
 from fitserve.models.core.arrays import Floats
 from fitserve.models.core.errors import TrainingError
+from fitserve.models.fnnrw.sums import Sums
 
 # `ridge: auto` stays this many times above the rounding floor.
 FLOOR_MARGIN = 10
@@ -29,6 +31,8 @@ class Solution:
     ridge: float  # on the layer's own scale
     rows: int
     complete: bool  # whether all rows were summed up within the time limit
+    sums: Callable[[], Sums]  # of all its rows, to go on from
+    by_fold: Sequence[Floats] = ()  # weights
     converged: bool = True
     rounds: int | None = None
     residual: float | None = None

@@ -2,13 +2,17 @@
 
 import math
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import combinations, combinations_with_replacement, pairwise
 
 import numpy as np
+from scipy.linalg import lapack
 
 from fitserve.models.core.arrays import Floats, aligned
+from fitserve.models.core.bundle import pack, unpack
+from fitserve.models.core.examples import NEVER_HELD_OUT, Examples
 from fitserve.models.encoding.matrix import write_targets
 from fitserve.models.fnnrw.network import HiddenLayer
 from fitserve.models.fnnrw.subsets import Subset
@@ -54,6 +58,28 @@ class Sums:
     def rounding(self) -> Floats:
         return self.gram @ _probe(self.width) - self.products[: self.width, -1]
 
+    def to_bytes(self) -> bytes:
+        facts = {"width": self.width, "rows": self.rows, "weight_sums": self.weight_sums}
+        # LAPACK's upper triangle of the transpose is our lower one.
+        return pack(facts, {"triangle": lapack.dtrttp(self.products.T)[0]})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Sums":
+        facts, arrays = unpack(data)
+        lower = lapack.dtpttr(math.isqrt(2 * len(arrays["triangle"])), arrays["triangle"])[0].T
+        products = lower + np.tril(lower, -1).T
+        return cls(products, facts["width"], facts["rows"], np.array(facts["weight_sums"]))
+
+    def __add__(self, other: "Sums") -> "Sums":
+        total = replace(self, products=self.products.copy(), weight_sums=self.weight_sums.copy())
+        total += other
+        return total
+
+    def __sub__(self, other: "Sums") -> "Sums":
+        weight_sums = self.weight_sums - other.weight_sums
+        products = self.products - other.products
+        return Sums(products, self.width, self.rows - other.rows, weight_sums, self.complete)
+
     def __iadd__(self, other: "Sums") -> "Sums":
         self.products += other.products
         self.rows += other.rows
@@ -75,16 +101,28 @@ def _probe(width: int) -> Floats:
 
 
 def sum_up(layer: HiddenLayer, output_centres: Floats, deadline: float, subset: Subset) -> Sums:
-    """A block at a time in the layer's precision, added up in float64."""
+    return sum_apart(layer, output_centres, deadline, False, subset)[NEVER_HELD_OUT]
+
+
+def sum_apart(
+    layer: HiddenLayer, output_centres: Floats, deadline: float, by_fold: bool, subset: Subset
+) -> dict[int, Sums]:
+    """The sums of each fold's rows, or of all under NEVER_HELD_OUT.
+
+    A block at a time in the layer's precision, added up in float64.
+    """
     width, dtype = layer.width, layer.weights.dtype
-    height = width + len(output_centres) + 1
-    sums, probe = Sums(np.zeros((height, height)), width), _probe(width).astype(dtype)
+    height, probe = width + len(output_centres) + 1, _probe(width).astype(dtype)
+    apart: dict[int, Sums] = defaultdict(lambda: Sums(np.zeros((height, height)), width))
     # Only the lower triangle, in panels: NumPy's own mirroring is slow once it leaves the cache.
     edges = np.linspace(0, height, 1 + math.ceil(height / PANEL_UNITS)).astype(int)
     panels = [slice(*ends) for ends in pairwise(edges)]
     product = np.empty((np.diff(edges).max(),) * 2, dtype)
-    for block, weights in _blocks(layer, output_centres, subset):
-        if sums.rows and time.time() > deadline:
+    pieces = _by_fold(subset.pieces()) if by_fold else subset.pieces()
+    for block, rows in _blocks(layer, output_centres, pieces):
+        late = bool(apart) and time.time() > deadline
+        sums = apart[int(rows.folds[0]) if by_fold else NEVER_HELD_OUT]
+        if late:
             sums.complete = False
             break
         np.matmul(probe, block[:width], block[-1])
@@ -93,31 +131,36 @@ def sum_up(layer: HiddenLayer, output_centres: Floats, deadline: float, subset: 
             target += np.matmul(
                 block[across], block[down].T, product[: len(target), : target.shape[1]]
             )
-        sums.rows += len(weights)
-        sums.weight_sums += weights.sum(), weights @ weights
-    for down, across in combinations(panels, 2):
-        sums.products[down, across] = sums.products[across, down].T
-    return sums
+        sums.rows += len(rows)
+        sums.weight_sums += rows.weights.sum(), rows.weights @ rows.weights
+    for sums in list(apart.values()) or [apart[NEVER_HELD_OUT]]:
+        for down, across in combinations(panels, 2):
+            sums.products[down, across] = sums.products[across, down].T
+    return dict(apart)
+
+
+def _by_fold(pieces: Iterable[Examples]) -> Iterator[Examples]:
+    return (piece.held_out(fold) for piece in pieces for fold in np.unique(piece.folds))
 
 
 def misfit(layer: HiddenLayer, output_centres: Floats, weights: Floats, subset: Subset) -> Floats:
     """H^T (T - H weights) from the rows themselves, so free of the Gram matrix's rounding."""
     total, by_output = np.zeros_like(weights), weights.T.astype(layer.weights.dtype)
-    for block, _ in _blocks(layer, output_centres, subset):
+    for block, _ in _blocks(layer, output_centres, subset.pieces()):
         features = block[: layer.width]
         total += features @ (block[layer.width : -1] - by_output @ features).T
     return total
 
 
 def _blocks(
-    layer: HiddenLayer, output_centres: Floats, subset: Subset
-) -> Iterator[tuple[Floats, Floats]]:
-    """(features + outputs + a spare, rows) times the root of each row's weight, and the weights."""
+    layer: HiddenLayer, output_centres: Floats, pieces: Iterable[Examples]
+) -> Iterator[tuple[Floats, Examples]]:
+    """(features + outputs + a spare, rows) times the root of each row's weight, and the rows."""
     width, dtype = layer.width, layer.weights.dtype
     height = width + len(output_centres) + 1
     block_rows = min(MOST_BLOCK_ROWS, BLOCK_BYTES // (height * dtype.itemsize))
     space = aligned((height * block_rows,), dtype)
-    for piece in subset.pieces():
+    for piece in pieces:
         for rows in piece.chunks(block_rows):
             block = space[: height * len(rows)].reshape(height, len(rows))
             layer.write(rows.inputs, block[:width])
@@ -125,4 +168,4 @@ def _blocks(
             block[width:-1] -= output_centres
             if (rows.weights != 1).any():
                 block[:-1] *= np.sqrt(rows.weights).astype(dtype)
-            yield block, rows.weights
+            yield block, rows

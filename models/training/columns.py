@@ -18,7 +18,7 @@ _REASONS = {
 
 
 def choose_inputs(
-    options: TrainingOptions, schema: Schema, targets: list[str]
+    options: TrainingOptions, schema: Schema, targets: list[str], group: str | None
 ) -> tuple[list[Column], list[Notice]]:
     schema.select(options.exclude, "exclude")
     reserved = dict.fromkeys(targets, "a target")
@@ -34,7 +34,7 @@ def choose_inputs(
             )
         inputs = [column for column in inputs if column.name not in options.exclude]
     else:
-        left_out = {*reserved, *options.exclude}
+        left_out = {*reserved, *options.exclude, group}
         offered = [column for column in schema.columns if column.name not in left_out]
         flaws = {column.name: _flaw(column, schema.row_count) for column in offered}
         inputs = [column for column in offered if flaws[column.name] is None]

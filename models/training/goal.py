@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from fitserve.models.core.schema import Column, Label, Schema
 from fitserve.models.core.table import Batch, Table, batches
 from fitserve.models.encoding.labels import class_positions, count_labels, label_text
 from fitserve.models.encoding.scaling import HARD_LIMIT
+from fitserve.models.model import ModelCard
 from fitserve.models.training.options import TrainingOptions
 
 MOST_CLASSES = 1_000
@@ -28,19 +30,23 @@ class Goal:
     targets: list[Column]
     class_rows: dict[Label, int] | None  # sorted by label; None for a regression
     row_count: int  # rows that have a target and some weight
+    continues: bool = False  # then a class may have no rows here
 
     @classmethod
-    def of(cls, options: TrainingOptions, table: Table) -> Self:
-        targets = _target_columns(options, table.schema)
+    def of(cls, options: TrainingOptions, table: Table, earlier: ModelCard | None) -> Self:
+        targets = _target_columns(options, table.schema, may_be_constant=earlier is not None)
         _check_weights(options, table.schema, targets)
-        names = [column.name for column in targets]
+        names, continues = [column.name for column in targets], earlier is not None
         if not _classifies(options, targets):
-            uncounted = cls(options, targets, None, 0)
+            uncounted = cls(options, targets, None, 0, continues)
             rows = sum(uncounted.has_target(b).sum() for b in _weighted(options, table, names))
             return replace(uncounted, row_count=int(rows))
-        counts = count_labels(targets[0], _weighted(options, table, names), options.label_map)
-        _check_classes(targets[0], counts)
-        return cls(options, targets, counts, sum(counts.values()))
+        known = (earlier and earlier.classes) or ()
+        counts = count_labels(
+            targets[0], _weighted(options, table, names), options.label_map, known
+        )
+        _check_classes(targets[0], counts, len(known))
+        return cls(options, targets, counts, sum(counts.values()), continues)
 
     @property
     def classes(self) -> tuple[Label, ...] | None:
@@ -66,17 +72,24 @@ class Goal:
         kept = self.has_target(batch) & _has_weight(self.options, batch)
         return batch if kept.all() else batch[kept]
 
-    def weights(self, batch: Batch, actual: np.ndarray) -> Floats:
-        column, by_class = self.options.weight_column, self.options.class_weight
-        weights = np.ones(len(batch)) if column is None else batch.numbers(column)
-        if by_class is None or self.class_rows is None:
-            return weights
-        if by_class == "balanced":
-            each = [self.row_count / (len(self.class_rows) * n) for n in self.class_rows.values()]
+    @cached_property
+    def class_weights(self) -> dict[str, float] | None:
+        """By each label's text, in the order of the classes."""
+        asked, counts = self.options.class_weight, self.class_rows
+        if asked is None or counts is None:
+            return None
+        if asked == "balanced":
+            given = {c: self.row_count / (len(counts) * n) for c, n in counts.items() if n}
         else:
-            given = {self.find_class(text, "class_weight"): w for text, w in by_class.items()}
-            each = [given.get(label, 1) for label in self.class_rows]
-        return np.asarray(weights * np.take(each, actual))
+            given = {self.find_class(text, "class_weight"): w for text, w in asked.items()}
+        return {label_text(label): min(given.get(label, 1), 1e6) for label in counts}
+
+    def weights(self, batch: Batch, actual: np.ndarray) -> Floats:
+        column = self.options.weight_column
+        weights = np.ones(len(batch)) if column is None else batch.numbers(column)
+        if self.class_weights is None:
+            return weights
+        return np.asarray(weights * np.take(list(self.class_weights.values()), actual))
 
     def find_class(self, label: Label, role: str) -> Label:
         by_text = {label_text(known): known for known in self.classes or ()}
@@ -99,7 +112,7 @@ class Goal:
                 message=f"{skipped:,} of {table_rows:,} rows were left out because they have no "
                 f"value in {target}{weightless}.",
             )
-        if self.class_rows is None:
+        if self.class_rows is None or self.continues:
             return
         counts = self.class_rows
         if self.options.task == "auto" and self.targets[0].type == "number" and len(counts) > 2:
@@ -145,12 +158,13 @@ def check_sizes(targets: list[Column], scaled: bool = True) -> None:
             )
 
 
-def _target_columns(options: TrainingOptions, schema: Schema) -> list[Column]:
-    names = [options.target] if isinstance(options.target, str) else options.target
-    targets = schema.select(list(dict.fromkeys(names)), "target")
+def _target_columns(
+    options: TrainingOptions, schema: Schema, may_be_constant: bool
+) -> list[Column]:
+    targets = schema.select(options.targets, "target")
     for column in targets:
         name = listed([column.name])
-        if column.distinct < 2:
+        if column.distinct < 2 - may_be_constant:
             kind = "the same value in every row" if column.distinct else "no values"
             raise InvalidInputError(
                 "constant_target", f"The target {name} has {kind}, so there is nothing to learn."
@@ -181,14 +195,16 @@ def _classifies(options: TrainingOptions, targets: list[Column]) -> bool:
     return classifies
 
 
-def _check_classes(target: Column, counts: dict[Label, int]) -> None:
+def _check_classes(target: Column, counts: dict[Label, int], known: int) -> None:
     if len(counts) < 2:
         raise InvalidInputError(
             "constant_target",
             f"The usable rows have only the classes [{listed(counts)}] in "
             f"{listed([target.name])}; classification needs two.",
         )
-    if len(counts) > min(MOST_CLASSES, max(MOST_WHOLE_NUMBER_CLASSES, sum(counts.values()) / 2)):
+    if len(counts) > min(
+        MOST_CLASSES, known + max(MOST_WHOLE_NUMBER_CLASSES, sum(counts.values()) / 2)
+    ):
         raise _too_many_classes(target, len(counts))
 
 

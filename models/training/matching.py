@@ -8,11 +8,13 @@ from fitserve.models.core.errors import InvalidInputError, Notice, listed, sugge
 from fitserve.models.core.table import Table, batches
 from fitserve.models.encoding.labels import count_labels, label_text
 from fitserve.models.training.goal import Goal, check_sizes
+from fitserve.models.training.planning import Plan
 
 
-def check_labels(goal: Goal, table: Table, test: Table | None) -> list[Notice]:
+def check_labels(plan: Plan, table: Table, test: Table | None) -> list[Notice]:
     """Refuses test rows that mostly cannot be scored, and reports any that cannot."""
-    if goal.options.label_map:
+    goal = plan.goal
+    if goal.options.label_map and not goal.continues:  # an inherited label need not recur
         _check_renames(goal, [table] if test is None else [table, test])
     if test is None:
         return []

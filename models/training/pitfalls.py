@@ -7,7 +7,9 @@ import numpy as np
 from fitserve.models.core.arrays import Floats
 from fitserve.models.core.errors import Notice, listed
 from fitserve.models.core.table import Batch, Categories
-from fitserve.models.training.prepared import Prepared
+from fitserve.models.encoding.calibration import Calibration
+from fitserve.models.encoding.targets import TargetScale
+from fitserve.models.training.study import Study
 
 FEWEST_ROWS = 50  # among fewer, anything can happen by chance
 MOST_ROWS = 3_000
@@ -17,10 +19,10 @@ MOST_TERMS = 4
 TREND = 0.2  # correlation with the row number
 
 
-def pitfalls(prepared: Prepared, sample: Batch) -> Iterator[Notice]:
-    goal = prepared.plan.goal
-    actual = goal.actual(sample)
-    if prepared.target_scale and len(outliers := prepared.target_scale.outliers(actual)):
+def pitfalls(study: Study, head: TargetScale | Calibration) -> Iterator[Notice]:
+    plan, sample = study.plan, study.sample
+    goal, actual = plan.goal, plan.goal.actual(sample)
+    if isinstance(head, TargetScale) and len(outliers := head.outliers(actual)):
         yield Notice(
             code="target_outliers",
             message=f"Some values of {listed(goal.names)} lie so far from the rest that they were "
@@ -32,23 +34,28 @@ def pitfalls(prepared: Prepared, sample: Batch) -> Iterator[Notice]:
     # Shuffled, so that rows with equal values are not neighbours merely by the file's order.
     chosen = np.random.default_rng(0).permutation(len(sample))[:MOST_ROWS]
     rows, actual = sample[chosen], actual[chosen]
-    names = [column.name for column in prepared.plan.inputs]
+    names = [column.name for column in plan.inputs]
     for name, target in zip(goal.names, actual.reshape(len(rows), -1).T, strict=True):
         culprits = [n for n in names if _gives_away(rows, n, target, goal.classes is not None)]
         if not culprits and goal.classes is None:
-            culprits = _formula(rows, list(prepared.encoder.numbers), target)
+            culprits = _formula(rows, [c.name for c in plan.inputs if c.type == "number"], target)
         if culprits and len(names) > 1:  # a lone input is no slip
             yield Notice(
                 code="target_leak",
                 message=f"The target {listed([name])} can be worked out almost exactly from "
                 f"{listed(culprits)}. If that will not be known when you predict, `exclude` it.",
             )
-        if prepared.split.edges.size and _trends(rows, target, goal.classes is not None):
+        if (
+            plan.fold_count
+            and not plan.is_ordered
+            and _trends(rows, target, goal.classes is not None)
+        ):
             yield Notice(
                 code="target_trends_with_order",
                 message=f"The target {listed([name])} trends with the order of the rows. If that "
-                "is the order of time, randomly held-out rows flatter the model: score it on "
-                "later rows with `test_dataset`. If the file is merely sorted, all is well.",
+                "is the order of time, randomly held-out rows flatter the model: hold out the "
+                'latest with "validation": {"order_by": "$row"}. If the file is merely sorted, '
+                "all is well.",
             )
 
 

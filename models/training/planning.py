@@ -1,21 +1,28 @@
 """Filling in a request's defaults, and refusing whatever can be known to fail."""
 
+import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, cast
 
+from fitserve.models.bpnn.spec import BpnnSpec
 from fitserve.models.core.errors import InvalidInputError, Notice
 from fitserve.models.core.examples import Layout
-from fitserve.models.core.family import Cost, Preparation
+from fitserve.models.core.family import Before, Cost, Preparation
 from fitserve.models.core.schema import Column
 from fitserve.models.core.table import Table
 from fitserve.models.encoding.dates import DATE_PARTS
-from fitserve.models.families import FAMILIES
+from fitserve.models.families import FAMILIES, AutoSpec, FamilySpec
+from fitserve.models.model import Model, ModelCard
+from fitserve.models.training import space
 from fitserve.models.training.columns import choose_inputs
 from fitserve.models.training.goal import Goal, check_sizes
+from fitserve.models.training.inheriting import inherited
 from fitserve.models.training.options import TrainingOptions, Validation
+from fitserve.models.training.schemes import choose_validation, columns_of, fold_count
 
 MOST_WEIGHT_BYTES = 256 * 2**20  # PostgreSQL can store larger values than it can read back
-ROWS_TO_HOLD_OUT = 20  # with fewer, by default every row is needed for learning
+AUTO_SECONDS = 60.0
+AUTO_FOLD_ROWS_A_SECOND = 1_000
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,7 @@ class Plan:
     options: TrainingOptions  # complete: planning these again gives the same
     inputs: list[Column]
     goal: Goal
+    columns: list[Column]  # every one that training reads
     preparation: Preparation
     cost: Cost
     warnings: list[Notice]
@@ -33,55 +41,111 @@ class Plan:
 
     @property
     def names(self) -> list[str]:
-        """Every column that training reads."""
-        weight = self.options.weight_column
-        names = [column.name for column in (*self.inputs, *self.targets)]
-        return names if weight is None else [*names, weight]
+        return [column.name for column in self.columns]
+
+    @property
+    def fold_count(self) -> int:
+        return fold_count(self.options.validation)
+
+    @property
+    def group(self) -> str | None:
+        return _asked(self.options).group
+
+    @property
+    def is_ordered(self) -> bool:
+        return _asked(self.options).order_by is not None
+
+    @property
+    def holds_out_for_good(self) -> bool:
+        return self.fold_count == 1 and not self.is_ordered
+
+    def complete(self, spec: FamilySpec, rows: int) -> FamilySpec:
+        """A trial's spec with its defaults filled in, if it can be fitted and stored."""
+        spec = _complete(spec, self.inputs, self.goal, rows)
+        _cost(spec, self.inputs, self.goal, self.fold_count)
+        return spec
 
 
-def plan(options: TrainingOptions, table: Table) -> Plan:
-    """Reads only the target and weight columns."""
-    goal = Goal.of(options, table)
-    inputs, warnings = choose_inputs(options, table.schema, goal.names)
+def plan(options: TrainingOptions, table: Table, earlier: Model | None = None) -> Plan:
+    """Reads only the target and weight columns. `earlier` is the model to go on from."""
+    options = inherited(options, earlier) if earlier else options
+    card = earlier.card if earlier else None
+    goal = Goal.of(options, table, card)
+    asked, rows = _asked(options), goal.row_count
+    inputs, warnings = choose_inputs(options, table.schema, goal.names, asked.group)
+    inputs = list(earlier.card.inputs) if earlier else inputs
     warnings += goal.warnings(table.schema.row_count)
-    if goal.row_count < 2:
+    if rows < (needed := 1 if earlier else 2):
         raise InvalidInputError(
-            "too_few_rows", f"Training needs two rows with a target, and has {goal.row_count}."
+            "too_few_rows", f"Training needs {needed} rows with a target, and has {rows}."
         )
-    family = FAMILIES[options.spec.type]
-    spec = family.complete(options.spec, _expected_layout(inputs, goal, 100), goal.row_count)
-    preparation = family.preparation(spec)
+    filled: dict[str, Any] = {}
+    # What the encoding and the folds are made for: `auto` shares those of the best BPNN.
+    given = BpnnSpec(preset="best") if isinstance(options.spec, AutoSpec) else options.spec
+    spec = cast(FamilySpec, earlier.card.spec) if earlier else _complete(given, inputs, goal, rows)
+    preparation = FAMILIES[spec.type].preparation(spec)
     if goal.classes is None:
         check_sizes(goal.targets, scaled=preparation.target_scaling != "none")
-    validation = _validation(options, goal.row_count, preparation)
-    if options.validation is None and validation == "none" and preparation.folds_below:
-        warnings.append(
-            Notice(
-                code="too_few_rows_to_validate",
-                message=f"With only {goal.row_count} rows none were held out, so the metrics do "
-                "not say how the model does on new rows.",
+    folds_below: float | None = preparation.folds_below
+    if isinstance(options.spec, AutoSpec):
+        filled["time_limit"] = options.time_limit or AUTO_SECONDS
+        folds_below = min(folds_below or 0, AUTO_FOLD_ROWS_A_SECOND * filled["time_limit"])
+    elif earlier and spec.type == "fnnrw":
+        folds_below = math.inf  # they come from its sums, and leave no new row out
+    validation = choose_validation(options, rows, folds_below, warnings)
+    folds = fold_count(validation)
+    if earlier:
+        before = Before(spec, earlier.card.fit, math.ceil(len(earlier.networks) / (folds or 1)))
+        layout = _expected_layout(inputs, goal, 100)
+        spec = FAMILIES[spec.type].continued(given, before, layout, rows)
+    specs = [spec]
+    if options.search:
+        if isinstance(options.spec, AutoSpec):
+            raise InvalidInputError(
+                "option_does_not_apply", "`auto` chooses for itself. Name a family to `search`."
             )
-        )
-    layout = _expected_layout(inputs, goal, preparation.most_levels)
-    cost = family.cost(spec, layout, goal.row_count, fold_count(validation))
+        filled["search"] = search = space.filled_in(options.search, given, spec)
+        tried = (space.with_values(given, values) for values in space.extremes(search.space or {}))
+        specs = [_complete(each, inputs, goal, rows) for each in tried]
+    elif not options.is_tuned:  # a trial's defaults follow from its own values
+        filled["spec"] = spec
+    costs = [_cost(each, inputs, goal, folds) for each in specs]
+    at_once = 4 if isinstance(options.spec, AutoSpec) else 2 if options.search else 1
+    cost = Cost(max(c.weight_bytes for c in costs), at_once * max(c.memory_bytes for c in costs))
+    filled |= {
+        "task": "regression" if goal.classes is None else "classification",
+        "features": [column.name for column in inputs],
+        "validation": validation,
+        **_class_options(options, goal, card),
+    }
+    weights = table.schema.select([options.weight_column] if options.weight_column else [], "")
+    others = columns_of(validation, table.schema)
+    columns = {column.name: column for column in (*others, *weights, *goal.targets, *inputs)}
+    options = options.model_copy(update=filled)
+    return Plan(options, inputs, goal, list(columns.values()), preparation, cost, warnings)
+
+
+def _asked(options: TrainingOptions) -> Validation:
+    return options.validation if isinstance(options.validation, Validation) else Validation()
+
+
+def _complete(spec: FamilySpec, inputs: list[Column], goal: Goal, rows: int) -> FamilySpec:
+    layout = _expected_layout(inputs, goal, 100)
+    complete: FamilySpec = FAMILIES[spec.type].complete(spec, layout, rows)
+    return complete
+
+
+def _cost(spec: FamilySpec, inputs: list[Column], goal: Goal, folds: int) -> Cost:
+    family = FAMILIES[spec.type]
+    layout = _expected_layout(inputs, goal, family.preparation(spec).most_levels)
+    cost = family.cost(spec, layout, goal.row_count, folds)
     if cost.weight_bytes > MOST_WEIGHT_BYTES:
         raise InvalidInputError(
             "model_too_large",
             f"The weights of this spec would take {cost.weight_bytes / 2**20:,.0f} MB, and the "
             f"most is {MOST_WEIGHT_BYTES // 2**20} MB. Use fewer units, layers or members.",
         )
-    filled = {
-        "spec": spec,
-        "task": "regression" if goal.classes is None else "classification",
-        "features": [column.name for column in inputs],
-        "validation": validation,
-        **_class_options(options, goal),
-    }
-    return Plan(options.model_copy(update=filled), inputs, goal, preparation, cost, warnings)
-
-
-def fold_count(validation: Literal["none"] | Validation | None) -> int:
-    return (validation.folds or 1) if isinstance(validation, Validation) else 0
+    return cost
 
 
 def _expected_layout(inputs: list[Column], goal: Goal, most_levels: int) -> Layout:
@@ -99,23 +163,9 @@ def _expected_layout(inputs: list[Column], goal: Goal, most_levels: int) -> Layo
     )
 
 
-def _validation(
-    options: TrainingOptions, rows: int, preparation: Preparation
-) -> Literal["none"] | Validation:
-    if options.validation is None:
-        if preparation.folds_below is None or rows < ROWS_TO_HOLD_OUT:
-            return "none"
-        return Validation(folds=5) if rows < preparation.folds_below else Validation(fraction=0.1)
-    if rows < (needed := max(fold_count(options.validation), 3)) and options.validation != "none":
-        raise InvalidInputError(
-            "too_few_rows",
-            f"This `validation` needs {needed} rows with a target, and there are {rows}. "
-            'Use "validation": "none".',
-        )
-    return options.validation
-
-
-def _class_options(options: TrainingOptions, goal: Goal) -> dict[str, Any]:
+def _class_options(
+    options: TrainingOptions, goal: Goal, earlier: ModelCard | None
+) -> dict[str, Any]:
     counts = goal.class_rows
     unusable = [] if counts else ["class_weight", "label_map"]
     if counts is None or len(counts) > 2:
@@ -132,8 +182,9 @@ def _class_options(options: TrainingOptions, goal: Goal) -> dict[str, Any]:
     if counts is None or len(counts) > 2:
         return {}
     rarer = min(reversed(counts), key=counts.__getitem__)  # of equals, the later: yes, true, 1
-    positive = rarer if options.positive_class is None else options.positive_class
+    usual = (earlier.positive_class, earlier.threshold) if earlier else (rarer, 0.5)
+    positive: Any = usual[0] if options.positive_class is None else options.positive_class
     return {
         "positive_class": goal.find_class(positive, "positive_class"),
-        "threshold": 0.5 if options.threshold is None else options.threshold,
+        "threshold": usual[1] if options.threshold is None else options.threshold,
     }

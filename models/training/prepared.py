@@ -1,82 +1,90 @@
-"""A table made ready for a family: sampled, split and encoded."""
+"""A table made ready for a family: split and encoded."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
-from fitserve.models.core.arrays import Integers
-from fitserve.models.core.examples import Examples, Layout
-from fitserve.models.core.table import Batch, Table, batches, join
+from fitserve.models.core.arrays import Integers, Mask
+from fitserve.models.core.examples import NEVER_HELD_OUT, Examples, Layout
+from fitserve.models.core.table import Batch, Table
 from fitserve.models.encoding.encoder import Encoder
 from fitserve.models.encoding.targets import TargetScale
-from fitserve.models.training.planning import Plan, fold_count
+from fitserve.models.training.planning import Plan
+from fitserve.models.training.seen import Seen
 from fitserve.models.training.splitting import Split
 
-SAMPLE_ROWS = 100_000
-SAMPLE_CELLS = 10_000_000
 
+@dataclass(frozen=True)
+class Rows:
+    """A table's usable rows, and their folds. Like a table, it can be sent elsewhere."""
 
-def draw_sample(plan: Plan, table: Table) -> Batch:
-    """A bounded random share of the usable rows, in table order; all of them if they are few."""
-    share = min(SAMPLE_ROWS, SAMPLE_CELLS / len(plan.names)) / plan.goal.row_count
-    rng = np.random.default_rng(plan.options.seed)
-    usable = map(plan.goal.usable, batches(table, plan.names))
-    if table.part_count == 1 and share >= 1:
-        return next(usable)
-    return join([batch[rng.random(len(batch)) < share].compact() for batch in usable])
+    plan: Plan
+    table: Table
+    split: Split
+    learned_before: Seen | None  # by the model that training goes on from
+
+    def read(self, part: int) -> Batch:
+        return self.plan.goal.usable(self.table.read(part, self.plan.names))
+
+    def folds(self, batch: Batch) -> Integers:
+        folds = self.split.folds(batch, self.plan.goal.actual(batch))
+        if self.learned_before:
+            folds[self.learned_before.has_learned(batch)] = NEVER_HELD_OUT
+        return folds
+
+    def reported_folds(self, batch: Batch) -> Integers:
+        """The same, for only the rows that the run's metrics come from."""
+        folds = self.folds(batch)
+        if self.plan.options.is_tuned:
+            folds[~self.split.sealed(batch)] = NEVER_HELD_OUT
+        return folds
+
+    def in_turn(self, folds: Integers, turn: int | None) -> tuple[Mask, Integers]:
+        """Which rows a fit takes, and their folds in it. A turn holds out just that one fold;
+        without a turn, rows in order of time are all learned from."""
+        everything = np.ones(len(folds), bool)
+        if turn is None and not self.plan.is_ordered:
+            return everything, folds
+        own = np.where(folds == turn, 0, NEVER_HELD_OUT).astype(np.int8)
+        return folds <= turn if turn is not None and self.plan.is_ordered else everything, own
 
 
 @dataclass(frozen=True)
 class Prepared:
     """An ExampleSource over a table."""
 
-    plan: Plan
-    table: Table
-    split: Split
+    rows: Rows
+    turn: int | None
     encoder: Encoder
     target_scale: TargetScale | None
 
-    @classmethod
-    def fit(cls, plan: Plan, table: Table, sample: Batch) -> Self:
-        """Whatever is fitted sees only rows that the published model learns from."""
-        preparation, actual = plan.preparation, plan.goal.actual(sample)
-        split = Split.fit(plan, sample)
-        if fold_count(plan.options.validation) == 1:
-            training = split.folds(sample, actual) != 0
-            sample, actual = sample[training], actual[training]
-        scale = None if plan.goal.classes else TargetScale.fit(actual, preparation.target_scaling)
-        return cls(plan, table, split, Encoder.fit(plan.inputs, sample, preparation), scale)
-
-    @property
-    def layout(self) -> Layout:
-        goal = self.plan.goal
+    def layout(self, most_levels: int) -> Layout:
+        """A family that keeps fewer values of a category finds the rest unknown."""
+        goal = self.rows.plan.goal
         return Layout(
             numbers=self.encoder.number_count,
-            levels=self.encoder.levels,
+            levels=tuple(min(count, most_levels) for count in self.encoder.levels),
             outputs=len(goal.classes or goal.targets),
             classify=goal.classes is not None,
         )
 
     @property
     def part_count(self) -> int:
-        return self.table.part_count
+        return self.rows.table.part_count
 
     def read(self, part: int) -> Examples:
-        return self.examples(self.usable(part))
+        batch = self.rows.read(part)
+        return self.examples(batch, self.rows.folds(batch))
 
-    def usable(self, part: int) -> Batch:
-        return self.plan.goal.usable(self.table.read(part, self.plan.names))
-
-    def folds(self, batch: Batch) -> Integers:
-        return self.split.folds(batch, self.plan.goal.actual(batch))
-
-    def examples(self, batch: Batch) -> Examples:
-        goal, scale = self.plan.goal, self.target_scale
+    def examples(self, batch: Batch, folds: Integers) -> Examples:
+        taken, folds = self.rows.in_turn(folds, self.turn)
+        if not taken.all():
+            batch, folds = batch[taken], folds[taken]
+        goal, scale = self.rows.plan.goal, self.target_scale
         actual = goal.actual(batch)
         return Examples(
             self.encoder.encode(batch),
             actual if scale is None else scale.scale(actual).astype(self.encoder.dtype),
             goal.weights(batch, actual),
-            self.split.folds(batch, actual),
+            folds,
         )

@@ -1,23 +1,21 @@
 """Scoring a fitted model on its training, held-out and test rows."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from fitserve.models.core.errors import Notice, listed
-from fitserve.models.core.family import Fit
 from fitserve.models.core.frozen import Frozen
 from fitserve.models.core.schema import Label
 from fitserve.models.core.table import Batch, Table, batches
-from fitserve.models.evaluation.metrics import ClassScores, Metrics, NumberScores, Scores
-from fitserve.models.evaluation.tallies import tally_for
+from fitserve.models.evaluation.metrics import AcrossFolds, ClassScores, Metrics, NumberScores
+from fitserve.models.evaluation.tallies import Tally, pieces, tally_for
 from fitserve.models.model import Model, Predictions
 from fitserve.models.training.planning import Plan
-from fitserve.models.training.prepared import Prepared
+from fitserve.models.training.study import Study
 
 SHOWN_ROWS = 500
-CELLS_AT_ONCE = 1_000_000
+AUTO_TRAIN_ROWS = 3_000  # `auto` scores few training rows, since that comes out of its time
 
 
 class HeldOutRow(Frozen):
@@ -32,41 +30,46 @@ class HeldOutRow(Frozen):
 
 
 class Scorer:
-    def __init__(self, prepared: Prepared, model: Model, fit: Fit, sample: Batch) -> None:
-        self._prepared, self._model, self._sample = prepared, model, sample
-        self._goal = prepared.plan.goal
-        self._fold_models = [
-            replace(model, ensembles=[replace(model.ensembles[0], networks=networks)])
-            for networks in fit.by_fold
-        ]
-        self._learned = sample[prepared.folds(sample) != 0] if len(fit.by_fold) == 1 else sample
+    def __init__(self, study: Study, model: Model, judges: Sequence[Model]) -> None:
+        self._study, self._model, self._judges = study, model, judges
+        self._goal = study.plan.goal
+        actual, classes = self._goal.actual(study.learned), self._goal.classes
+        # The baseline's guess: the training rows' mean targets, or their shares of each class.
+        if classes is None:
+            self._guess = actual.mean(axis=0)
+        else:
+            self._guess = np.bincount(actual, minlength=len(classes)) / len(actual)
 
     def metrics(self, test: Table | None) -> Metrics:
-        rows: Iterable[Batch] = [self._sample]
-        if len(self._sample) < self._goal.row_count:
-            rows = map(self._prepared.usable, range(self._prepared.part_count))
-        train = self._score([(self._model, self._learned)])
-        assert train is not None
-        held_out = self._score(self._held_out(rows)) if self._fold_models else None
-        tested = None
-        if test is not None:
-            names = [column.name for column in self._model.card.inputs] + self._goal.names
-            labelled = (batch[self._goal.has_target(batch)] for batch in batches(test, names))
-            scores = self._score((self._model, batch) for batch in labelled)
-            tested = scores and scores[0]
+        study, card = self._study, self._model.card
+        train, held_out, tested, baseline, *folds = (
+            tally_for(card) for _ in range(4 + len(self._judges) * (len(self._judges) > 1))
+        )
+        for fold, batch in self._held_out(study.batches()):
+            self._add(self._judges[fold], batch, [held_out, *folds[fold : fold + 1]], baseline)
+        learned = study.learned
+        if study.plan.options.spec.type == "auto":
+            learned = learned[:: -(-len(learned) // AUTO_TRAIN_ROWS)]
+        self._add(self._model, learned, [train], None if held_out.row_count else baseline)
+        names = [column.name for column in card.inputs] + self._goal.names
+        for batch in batches(test, names) if test else ():
+            self._add(self._model, batch[self._goal.has_target(batch)], [tested], None)
+        by_fold = [tally.scores() for tally in folds if tally.row_count]
         return Metrics(
-            train=train[0],
-            validation=held_out and held_out[0],
-            test=tested,
-            baseline=(held_out or train)[1],
+            train=train.scores(),
+            validation=held_out.scores() if held_out.row_count else None,
+            folds=AcrossFolds.of(by_fold) if len(by_fold) > 1 else None,
+            test=tested.scores() if tested.row_count else None,
+            baseline=baseline.scores(),
         )
 
     def shown_rows(self) -> list[HeldOutRow]:
         shown = []
-        for model, batch in self._held_out([self._sample]):
-            batch = batch[:: -(-len(batch) * len(self._fold_models) // SHOWN_ROWS) or 1]
-            actual = model.answers(Predictions(self._goal.actual(batch), None, {}))
-            predicted = model.answers(model.predict(batch))
+        for fold, batch in self._held_out([self._study.sample]):
+            judge = self._judges[fold]
+            batch = batch[:: -(-len(batch) * len(self._judges) // SHOWN_ROWS) or 1]
+            actual = judge.answers(Predictions(self._goal.actual(batch), None, {}))
+            predicted = judge.answers(judge.predict(batch))
             shown += [
                 HeldOutRow(row=row, actual=truth, predicted=guess)
                 for row, truth, guess in zip(
@@ -75,35 +78,26 @@ class Scorer:
             ]
         return sorted(shown, key=lambda shown_row: shown_row.row)
 
-    def _held_out(self, rows: Iterable[Batch]) -> Iterator[tuple[Model, Batch]]:
-        for batch in rows:
-            folds = self._prepared.folds(batch)
-            for fold, model in enumerate(self._fold_models):
-                yield model, batch[folds == fold]
+    def _held_out(self, rows: Iterable[Batch]) -> Iterator[tuple[int, Batch]]:
+        for batch in rows if self._judges else ():
+            folds = self._study.rows.reported_folds(batch)
+            for fold in range(len(self._judges)):
+                yield fold, batch[folds == fold]
 
-    def _score(self, work: Iterable[tuple[Model, Batch]]) -> tuple[Scores, Scores] | None:
-        """The models' scores and the baseline's, on the same rows."""
-        card = self._model.card
-        tally, baseline = tally_for(card), tally_for(card)
-        guess = self._guess()
-        step = CELLS_AT_ONCE // (len(card.inputs) + len(guess)) + 1
-        pieces = ((m, b[s : s + step]) for m, b in work for s in range(0, len(b), step))
-        for model, piece in pieces:
-            actual = self._goal.actual(piece)
-            tally.add(actual, model.predict(piece))
-            same = np.tile(guess, (len(piece), 1))
-            if card.classes is None:
+    def _add(
+        self, model: Model, batch: Batch, tallies: Sequence[Tally], baseline: Tally | None
+    ) -> None:
+        for piece in pieces(model.card, batch):
+            actual, predictions = self._goal.actual(piece), model.predict(piece)
+            for tally in tallies:
+                tally.add(actual, predictions)
+            if baseline is None:
+                continue
+            same = np.tile(self._guess, (len(piece), 1))
+            if model.card.classes is None:
                 baseline.add(actual, Predictions(same, None, {}))
             else:
                 baseline.add(actual, Predictions(same.argmax(axis=1), same, {}))
-        return (tally.scores(), baseline.scores()) if tally.row_count else None
-
-    def _guess(self) -> np.ndarray:
-        """The training rows' mean targets, or their shares of each class."""
-        actual, classes = self._goal.actual(self._learned), self._goal.classes
-        if classes is None:
-            return np.asarray(actual.mean(axis=0))
-        return np.bincount(actual, minlength=len(classes)) / len(actual)
 
 
 def baseline_warnings(plan: Plan, metrics: Metrics) -> Iterator[Notice]:

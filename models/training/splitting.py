@@ -1,90 +1,146 @@
 """Which rows are held out.
 
-A row's place comes from a seeded hash of its values. So the split streams, copies of a row stay
-together, and nearly every row keeps its side when a grown file is uploaded again.
+A row's place comes from a seeded hash of its values or its group, or from its time. So the split
+streams, copies of a row stay together, and nearly every row keeps its side in a grown file.
 """
 
-import math
-import zlib
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import Protocol, Self
 
 import numpy as np
 
-from fitserve.models.core.arrays import Floats, Integers
+from fitserve.models.core.arrays import Floats, Integers, Mask
+from fitserve.models.core.errors import InvalidInputError, listed
 from fitserve.models.core.examples import NEVER_HELD_OUT
-from fitserve.models.core.hashing import scramble
-from fitserve.models.core.table import Batch, Categories
-from fitserve.models.training.options import Validation
+from fitserve.models.core.table import Batch
+from fitserve.models.training.identity import Identity, classes_an_input
+from fitserve.models.training.options import ROW_ORDER, Validation
 from fitserve.models.training.planning import Plan
 
-# A row whose copies are more than this share of the table is an entry of a lookup table. To hold
-# out all of them would lose it, so they are split by position.
-FREQUENT_SHARE = 1 / 200
+_SEALING = 2**32  # added to the seed, for a draw that is independent of the folds'
+
+
+class Split(Protocol):
+    def folds(self, batch: Batch, actual: np.ndarray) -> Integers:
+        """For each row the fold that holds it out, or NEVER_HELD_OUT."""
+
+    def sealed(self, batch: Batch) -> Mask:
+        """Of held-out rows, those that can be spared from choosing anything."""
+
+
+def fit_split(plan: Plan, sample: Batch, rows: Identity) -> Split:
+    validation = plan.options.validation
+    if not isinstance(validation, Validation):
+        return ByHash(rows, 0, np.empty((1, 0)), 0)
+    if validation.order_by is not None:
+        return ByTime.fit(validation, validation.order_by, sample)
+    if validation.group is None:
+        return ByHash.fit(plan, validation, sample, rows)
+    return ByHash.fit(plan, validation, sample, Identity.of_groups(validation.group))
 
 
 @dataclass(frozen=True)
-class Split:
+class ByHash:
+    identity: Identity
     seed: int
-    names: list[str]  # the columns that are hashed; none means the row's position
-    frequent: Floats  # the hashes of rows that are split by position
     edges: Floats  # (strata, folds): a draw falls in the first fold whose edge is above it
-    repeated_share: float = 0  # of rows that have a copy, and are held out together with it
+    sealed_below: float
 
     @classmethod
-    def fit(cls, plan: Plan, sample: Batch) -> Self:
-        """Places the edges so that each class of the sample is shared out evenly."""
-        validation, seed, classes = plan.options.validation, plan.options.seed, plan.goal.classes
-        split = cls(seed, [], np.empty(0), np.empty((1, 0)))
-        if not isinstance(validation, Validation):
-            return split
-        names, strata = _what_to_hash(plan, sample)
-        if names:
-            hashes, copies = np.unique(_hashes(sample, names, seed), return_counts=True)
-            most = max(FREQUENT_SHARE * len(sample), min(len(hashes) / 10, 10))
-            few = len(hashes) < (validation.folds or 0)
-            frequent = few | (copies > most)
-            repeated = float(copies[~frequent & (copies > 1)].sum() / len(sample))
-            split = replace(split, names=names, frequent=hashes[frequent], repeated_share=repeated)
-        draws, edges, passed = split._draws(sample), [], 0
-        for stratum in range(len(classes) if classes and strata.any() else 1):
-            own = np.unique(draws[strata == stratum])
-            ends = _fold_sizes(validation, passed, len(own)).cumsum()
-            edges.append(np.append(own, 1.0 if validation.folds else 0.0)[ends])
-            passed += len(own)
-        return replace(split, edges=np.array(edges))
+    def fit(cls, plan: Plan, validation: Validation, sample: Batch, identity: Identity) -> Self:
+        """Places the edges so that the sample's classes, or its groups, are shared out evenly."""
+        seed, actual = plan.options.seed, plan.goal.actual(sample)
+        draws = identity.draws(sample, seed)
+        if validation.group is None:
+            edges = _stratified_edges(validation, draws, _strata(plan, sample, identity))
+        elif folds := validation.folds:
+            edges = np.append(_cuts(draws, np.arange(1, folds) / folds, validation.group), 1)[None]
+        else:
+            edges = _cuts(draws, np.array([validation.fraction]), validation.group)[None]
+        held_out = cls(identity, seed, edges, 0).folds(sample, actual) != NEVER_HELD_OUT
+        second = np.unique(identity.draws(sample, seed + _SEALING)[held_out])
+        sealed = -(-len(second) // (3 if validation.folds else 2))
+        return cls(identity, seed, edges, np.append(second, 1)[sealed])
 
     def folds(self, batch: Batch, actual: np.ndarray) -> Integers:
         fold_count = self.edges.shape[1]
         if not fold_count:
             return np.full(len(batch), NEVER_HELD_OUT, np.int8)
         edges = self.edges[actual] if len(self.edges) > 1 else self.edges
-        passed = (self._draws(batch)[:, None] >= edges).sum(axis=1)
+        passed = (self.identity.draws(batch, self.seed)[:, None] >= edges).sum(axis=1)
         return np.where(passed < fold_count, passed, NEVER_HELD_OUT).astype(np.int8)
 
-    def _draws(self, batch: Batch) -> Floats:
-        draws = _hashes(batch, self.names, self.seed)
-        if len(self.frequent):
-            return np.where(np.isin(draws, self.frequent), _hashes(batch, [], self.seed), draws)
-        return draws
+    def sealed(self, batch: Batch) -> Mask:
+        return self.identity.draws(batch, self.seed + _SEALING) < self.sealed_below
 
 
-def _what_to_hash(plan: Plan, sample: Batch) -> tuple[list[str], Integers]:
-    """The columns that make two rows copies, and the strata that can be shared out evenly."""
-    inputs, one_stratum = [column.name for column in plan.inputs], np.zeros(len(sample), np.int32)
-    classes = one_stratum if plan.goal.classes is None else plan.goal.actual(sample)
-    hashes = _hashes(sample, inputs, 0)
-    distinct = len(np.unique(hashes))
-    keys = math.prod(float(c.distinct) if c.type == "category" else math.inf for c in plan.inputs)
-    if keys <= 10 * distinct <= 5 * len(sample):  # a lookup table: its keys recur, new ones do not
-        return [], classes
-    if plan.goal.classes is None:
-        return inputs + plan.goal.names, one_stratum
-    classes_an_input = len(np.unique(hashes + classes)) / distinct
-    if classes_an_input > 1.5:  # then equal rows are separate observations, not copies
-        return [], classes
+@dataclass(frozen=True)
+class ByTime:
+    """Each fold is a later stretch of time. Rows without a time count as the earliest."""
+
+    column: str
+    starts: Floats  # (folds,)
+    middles: Floats  # (folds,) the later half of a fold is sealed
+
+    @classmethod
+    def fit(cls, validation: Validation, column: str, sample: Batch) -> Self:
+        times, folds = _times(sample, column), validation.folds
+        shares = (
+            np.arange(1, folds + 1) / (folds + 1) if folds else [1 - (validation.fraction or 0)]
+        )
+        starts = _cuts(times, np.array(shares), column)
+        ordered = np.sort(times)
+        firsts = np.append(ordered.searchsorted(starts), len(ordered))
+        return cls(column, starts, ordered[(firsts[:-1] + firsts[1:]) // 2])
+
+    def folds(self, batch: Batch, actual: np.ndarray) -> Integers:
+        return (self.starts.searchsorted(_times(batch, self.column), "right") - 1).astype(np.int8)
+
+    def sealed(self, batch: Batch) -> Mask:
+        return np.asarray(
+            _times(batch, self.column) >= self.middles[self.folds(batch, self.starts)]
+        )
+
+
+def _times(batch: Batch, column: str) -> Floats:
+    if column == ROW_ORDER:
+        return batch.positions.astype(np.float64)
+    return np.nan_to_num(batch.numbers(column), nan=-np.inf)
+
+
+def _cuts(values: Floats, shares: Floats, column: str) -> Floats:
+    """Values with about these shares of the rows below them, and some rows between any two."""
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) <= len(shares):
+        raise InvalidInputError(
+            "too_few_rows",
+            f"This `validation` needs {len(shares) + 1} different values of {listed([column])} "
+            f"among the rows with a target, and there are {len(distinct)}.",
+        )
+    below = counts.cumsum() - counts
+    nearest = np.interp(shares * len(values), below, np.arange(len(distinct))).round()
+    steps = np.arange(1, len(shares) + 1)
+    slack = np.maximum.accumulate(nearest - steps).clip(0, len(distinct) - 1 - len(shares))
+    return np.asarray(distinct[slack.astype(np.intp) + steps])
+
+
+def _strata(plan: Plan, sample: Batch, identity: Identity) -> list[Mask]:
+    classes = plan.goal.classes
     # Edges of each class's own could part the rows that differ only in their class.
-    return inputs, classes if classes_an_input < 1.02 else one_stratum
+    if classes is None or not (identity.all_separate or classes_an_input(plan, sample) < 1.02):
+        return [np.ones(len(sample), bool)]
+    actual = plan.goal.actual(sample)
+    return [actual == position for position in range(len(classes))]
+
+
+def _stratified_edges(validation: Validation, draws: Floats, strata: list[Mask]) -> Floats:
+    edges, passed = [], 0
+    for stratum in strata:
+        own = np.unique(draws[stratum])
+        ends = _fold_sizes(validation, passed, len(own)).cumsum()
+        edges.append(np.append(own, 1.0 if validation.folds else 0.0)[ends])
+        passed += len(own)
+    return np.array(edges)
 
 
 def _fold_sizes(validation: Validation, passed: int, rows: int) -> Integers:
@@ -94,20 +150,3 @@ def _fold_sizes(validation: Validation, passed: int, rows: int) -> Integers:
         return np.bincount(dealt, minlength=validation.folds)
     before, after = np.ceil(np.array([passed, passed + rows]) * (validation.fraction or 0) - 1e-9)
     return np.array([max(0, min(int(after - before), rows - 1))])  # a class keeps a training row
-
-
-def _hashes(batch: Batch, names: list[str], seed: int) -> Floats:
-    """For each row a number in [0, 1), whatever the order of the columns."""
-    total = np.zeros(len(batch), np.uint64) if names else batch.positions.astype(np.uint64)
-    for name in names:
-        values = batch.columns[name]
-        if isinstance(values, Categories):
-            bits = np.array([*map(_checksum, values.values), 2**32], np.uint64)[values.codes]
-        else:
-            bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)  # -0.0 is 0.0
-        total += scramble(bits + np.uint64(_checksum(name)))
-    return (scramble(scramble(total) + np.uint64(seed)) >> np.uint64(11)) / 2**53
-
-
-def _checksum(text: str) -> int:
-    return zlib.crc32(text.encode())

@@ -3,38 +3,46 @@
 import math
 import time
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitserve.models.core.blas import blas_threads
-from fitserve.models.core.checkpoints import Checkpoints
+from fitserve.models.core.checkpoints import Checkpoints, NoCheckpoints
 from fitserve.models.core.errors import Notice
-from fitserve.models.core.examples import Examples, InMemory
 from fitserve.models.core.executor import Executor
-from fitserve.models.core.family import Fit, Job, mean_outputs
-from fitserve.models.core.progress import Progress
-from fitserve.models.core.schema import Column, Label
-from fitserve.models.core.table import Batch, Categories, Table
-from fitserve.models.encoding.calibration import Calibration
+from fitserve.models.core.progress import Progress, Trial
+from fitserve.models.core.table import Table
+from fitserve.models.encoding.intervals import Intervals
+from fitserve.models.evaluation.importance import MOST_ROWS, pack_held_out
 from fitserve.models.evaluation.metrics import Metrics
-from fitserve.models.families import FAMILIES
-from fitserve.models.model import Ensemble, Model, ModelCard
+from fitserve.models.families import AutoSpec
+from fitserve.models.model import Model
+from fitserve.models.training.auto import auto
+from fitserve.models.training.cards import origin
+from fitserve.models.training.comparing import Incumbent, compared
+from fitserve.models.training.continuing import Predecessor
+from fitserve.models.training.files import HELD_OUT, SEEN, STATISTICS
+from fitserve.models.training.fitting import Fitted, Means, fit_spec
 from fitserve.models.training.matching import check_labels
 from fitserve.models.training.options import TrainingOptions
+from fitserve.models.training.panel import Panel
 from fitserve.models.training.pitfalls import pitfalls
-from fitserve.models.training.planning import Plan, fold_count, plan
-from fitserve.models.training.prepared import Prepared, draw_sample
-from fitserve.models.training.scoring import HeldOutRow, Scorer, baseline_warnings
+from fitserve.models.training.planning import plan
+from fitserve.models.training.scoring import AUTO_TRAIN_ROWS, HeldOutRow, Scorer, baseline_warnings
+from fitserve.models.training.search import search
+from fitserve.models.training.seen import pack_seen
+from fitserve.models.training.study import Study
 
-CALIBRATION_CELLS = 200_000
-LAST_SECOND = 253_402_300_799  # of the year 9999
+PASSES_FOR_AUTO = 12  # over a large table, which must fit in the time limit for it to be used whole
 
 
 @dataclass(frozen=True)
 class Trained:
     model: Model
+    files: dict[str, bytes]  # to keep beside it
     metrics: Metrics
+    leaderboard: list[Trial] | None
     warnings: list[Notice]  # besides the plan's
     rows_used: int  # rows with a target, held out or not
     fit_seconds: float  # reading, encoding and fitting, without the scoring
@@ -47,89 +55,90 @@ def train(
     executor: Executor,
     test: Table | None = None,
     checkpoints: Checkpoints | None = None,
+    predecessor: Predecessor | None = None,
+    incumbent: Incumbent | None = None,
 ) -> Generator[Progress, None, Trained]:
     # The cores go to the executor's workers: BLAS's own threads spin when the machine is busy.
     with blas_threads(1):
         started = time.time()
         yield Progress(stage="preparing", fraction=0)
-        planned = plan(options, table)
+        planned = plan(options, table, predecessor.model if predecessor else None)
         options = planned.options
-        test_warnings = check_labels(planned.goal, table, test)
-        sample = draw_sample(planned, table)
-        prepared = Prepared.fit(planned, table, sample)
-        examples = prepared.examples(sample)
-        job = Job(
-            layout=prepared.layout,
-            rows=InMemory(examples) if len(sample) == planned.goal.row_count else prepared,
-            row_count=planned.goal.row_count,
-            sample=examples,
-            fold_count=fold_count(options.validation),
-            repeated_share=prepared.split.repeated_share,
-            seed=options.seed,
-            deadline=started + (options.time_limit or math.inf),
-            executor=executor,
-        )
-        fit = yield from FAMILIES[options.spec.type].fit(options.spec, job)
+        warnings = check_labels(planned, table, test)
+        study = Study.of(planned, table, predecessor)
+        limit = options.time_limit or math.inf
+        means = Means(executor, checkpoints or NoCheckpoints(), started + limit, options.seed)
+        is_slow = PASSES_FOR_AUTO * (time.time() - started) > limit
+        if isinstance(options.spec, AutoSpec) and is_slow and not study.is_in_memory:
+            study = study.within(np.ones(len(study.sample), bool))
+            warnings.append(_only_a_sample(study))
+        seen = study.seen()
+
+        leaderboard = None
+        if isinstance(options.spec, AutoSpec):
+            others = [t.schema.row_count for t in (test, incumbent and incumbent.table) if t]
+            fitted, leaderboard = yield from auto(study, means, AUTO_TRAIN_ROWS + sum(others))
+        elif options.search:
+            fitted, leaderboard = yield from search(study, options.search, means)
+        else:
+            fitted = yield from fit_spec(study, options.spec, means)
         fit_seconds = time.time() - started
 
         yield Progress(stage="scoring", fraction=1)
-        head = prepared.target_scale or _calibrate(fit, job)
-        model = Model(
-            _card(planned, fit, sample),
-            prepared.encoder,
-            [Ensemble(options.spec.type, fit.networks, head)],
-        )
-        scorer = Scorer(prepared, model, fit, sample)
+        model = _completed(study, fitted)
+        scorer = Scorer(study, model, fitted.judges)
         metrics = scorer.metrics(test)
-        warnings = [
-            *pitfalls(prepared, sample),
-            *fit.warnings,
+        warnings += [
+            *pitfalls(study, model.ensembles[0].head),
+            *fitted.warnings,
             *baseline_warnings(planned, metrics),
-            *test_warnings,
         ]
-        return Trained(model, metrics, warnings, job.row_count, fit_seconds, scorer.shown_rows())
+        if predecessor:
+            warnings += predecessor.warnings(study.learned, model)
+        if incumbent:
+            metrics, notices = compared(study, fitted.judges, incumbent, metrics)
+            warnings += notices
+        files = {
+            SEEN: pack_seen(seen),
+            STATISTICS: fitted.statistics,
+            HELD_OUT: _held_out_file(study, fitted),
+        }
+        return Trained(
+            model,
+            {name: data for name, data in files.items() if data},
+            metrics,
+            leaderboard,
+            warnings,
+            study.row_count,
+            fit_seconds,
+            scorer.shown_rows(),
+        )
 
 
-def _calibrate(fit: Fit, job: Job) -> Calibration:
-    """On held-out rows; on training rows only where none are held out."""
-    sample = job.sample
-    judged = [(networks, sample.held_out(fold)) for fold, networks in enumerate(fit.by_fold)]
-    held_out = any(len(rows) for _, rows in judged)
-    if not held_out:
-        judged = [(fit.networks, sample)]
-    rng = np.random.default_rng(job.seed)
-    most = CALIBRATION_CELLS // (job.layout.outputs * len(judged))
-    judged = [(networks, rows.at_most(most, rng)) for networks, rows in judged]
-    scores = np.concatenate([mean_outputs(networks, rows.inputs) for networks, rows in judged])
-    rows = Examples.join([rows for _, rows in judged])
-    return Calibration.fit(scores, rows.targets.astype(np.intp), rows.weights, held_out)
+def _completed(study: Study, fitted: Fitted) -> Model:
+    """With the profile of its training rows, and a regression's intervals."""
+    model, earlier = fitted.model, study.predecessor.model.origin if study.predecessor else None
+    model = replace(model, origin=origin(study.plan, study.learned, model.encoder, earlier))
+    if model.card.classes or not (study.folds >= 0).any():
+        return model
+    panel = Panel.of(study, np.ones(len(study.sample), bool))
+    spared = study.spared[panel.places]
+    measuring = spared if spared.any() else ~spared
+    intervals = Intervals.fit(panel.estimates(fitted.judges), panel.actual, ~spared, measuring)
+    return replace(model, intervals=intervals)
 
 
-def _card(planned: Plan, fit: Fit, sample: Batch) -> ModelCard:
-    options, goal = planned.options, planned.goal
-    return ModelCard(
-        inputs=tuple(planned.inputs),
-        targets=tuple(goal.names),
-        task="regression" if goal.classes is None else "classification",
-        classes=goal.classes,
-        positive_class=options.positive_class,
-        threshold=options.threshold,
-        spec=options.spec,
-        fit=fit.summary,
-        example={column.name: _typical(column, sample) for column in planned.inputs},
-    )
-
-
-def _typical(column: Column, sample: Batch) -> Label | None:
-    values = sample.columns[column.name]
-    if isinstance(values, Categories):
-        counts = values.counts()
-        text = max(counts, key=lambda text: (text is not None, counts[text]))
-        return text == "true" if column.boolean and text else text
-    present = values[~np.isnan(values)]
-    if not len(present):
+def _held_out_file(study: Study, fitted: Fitted) -> bytes | None:
+    if not (study.folds >= 0).any():
         return None
-    median = float(np.partition(present, len(present) // 2)[len(present) // 2])
-    if column.type == "datetime":
-        return f"{np.datetime64(min(math.floor(median), LAST_SECOND), 's')}Z"
-    return int(median) if column.whole and abs(median) < 2**53 else median
+    panel = Panel.of(study, np.ones(len(study.sample), bool), MOST_ROWS)
+    judges = None if study.plan.holds_out_for_good else fitted.judges
+    return pack_held_out(fitted.model, judges, panel.by_fold, panel.actual)
+
+
+def _only_a_sample(study: Study) -> Notice:
+    return Notice(
+        code="time_limit_reached",
+        message=f"The `time_limit` is too short to read {study.plan.goal.row_count:,} rows again "
+        f"and again, so `auto` learned from a random {study.row_count:,} of them.",
+    )

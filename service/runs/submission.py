@@ -83,7 +83,7 @@ def _planned_run(database: Database, storage: Storage, limits: Limits, request: 
     check_purpose(name, established, _purpose(pinned))
     columns = [*planned.inputs, *planned.targets]
     with catalog.table_as(storage, limits, test, columns) if test else nullcontext() as test_table:
-        check_labels(planned.goal, table, test_table)
+        check_labels(planned, table, test_table)
     return Run(
         id=new_id("run"),
         model=name,

@@ -5,7 +5,7 @@ from fitserve.models.core.progress import finish
 from fitserve.models.core.table import Categories
 from fitserve.models.training.options import TrainingOptions
 from fitserve.models.training.planning import plan
-from fitserve.models.training.prepared import Prepared, draw_sample
+from fitserve.models.training.study import Study
 from fitserve.models.training.train import train
 from tests.models.memory import MemoryTable
 
@@ -57,7 +57,7 @@ def planned(source, **options):
 
 def prepared(source, **options):
     complete = planned(source, **options)
-    return Prepared.fit(complete, source, draw_sample(complete, source))
+    return Study.of(complete, source).prepared(complete.preparation, None)[0]
 
 
 def fit(source, test=None, watch=lambda _: None, workers=1, **options):

@@ -23,8 +23,8 @@ XOR = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "y": [0, 1, 1, 0]}
 def learner_for(source, spec, **options):
     ready = prepared(source, spec=spec, validation="none", **options)
     rows = ready.read(0)
-    recipe = recipe_for(ready.plan.options.spec, ready.layout, len(rows))
-    wiring = wiring_for(recipe, ready.layout)
+    recipe = recipe_for(ready.rows.plan.options.spec, ready.layout(10_000), len(rows))
+    wiring = wiring_for(recipe, ready.layout(10_000))
     return Learner(wiring, recipe, rows, np.random.default_rng(0), 3), wiring, recipe, rows
 
 

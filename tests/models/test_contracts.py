@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fitserve.models.model import Model
-from fitserve.models.training import prepared
+from fitserve.models.training import study
 from tests.models.support import FEATURES, QUICK, codes, fit, mixed, planned, table
 
 pytestmark = pytest.mark.parametrize("spec", QUICK, ids=lambda spec: spec["type"])
@@ -52,7 +52,7 @@ def test_several_targets(spec):
 
 
 def test_a_sorted_table_too_large_for_the_sample_is_streamed(spec, monkeypatch):
-    monkeypatch.setattr(prepared, "SAMPLE_ROWS", 500)
+    monkeypatch.setattr(study, "SAMPLE_ROWS", 500)
     monkeypatch.setattr("fitserve.models.bpnn.piles.PILE_BYTES", 40_000)
     columns = mixed(4000)
     order = np.argsort(columns["kind"])

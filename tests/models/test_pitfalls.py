@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from fitserve.models.training.pitfalls import pitfalls
-from tests.models.support import prepared, table
+from fitserve.models.training.study import Study
+from tests.models.support import planned, table
 
 RNG = np.random.default_rng(0)
 A, B, C, NOISE = RNG.uniform(1, 9, (4, 1000))
@@ -11,7 +12,9 @@ RARE = RNG.random(1000) < 0.05
 
 def warnings(**columns):
     source = table(a=A, b=B, c=C, **columns)
-    return {w.code: w.message for w in pitfalls(prepared(source, target="y"), source.batch)}
+    return {
+        w.code: w.message for w in pitfalls(Study.of(planned(source, target="y"), source), None)
+    }
 
 
 @pytest.mark.parametrize(

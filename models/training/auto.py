@@ -1,0 +1,142 @@
+"""`type: auto`: fit a portfolio on the same folds while time lasts, and blend the best."""
+
+import time
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from fitserve.models.core.arrays import Floats
+from fitserve.models.core.bundle import pack_files, unpack_files
+from fitserve.models.core.errors import FitserveError, Notice, TrainingError
+from fitserve.models.core.family import FitSummary
+from fitserve.models.core.progress import Progress, Trial, ranked, within
+from fitserve.models.families import AutoSpec, FamilySpec
+from fitserve.models.model import BlendPart, Model
+from fitserve.models.training.files import STATISTICS
+from fitserve.models.training.fitting import Fitted, Means, fit_spec
+from fitserve.models.training.panel import Panel
+from fitserve.models.training.portfolio import Candidate, portfolio
+from fitserve.models.training.study import Study
+
+BLEND_STEPS = 8
+SPARE_SHARE = 0.04  # of the time limit, for starting and publishing
+LEAST_SECONDS = 0.5  # worth giving a candidate
+
+_SPECS: TypeAdapter[FamilySpec] = TypeAdapter(FamilySpec)
+
+
+@dataclass(frozen=True)
+class _Entry:
+    trial: Trial
+    fitted: Fitted
+
+    def to_bytes(self) -> bytes:
+        models = [self.fitted.model, *self.fitted.judges]
+        files = {str(index): model.to_bytes() for index, model in enumerate(models)}
+        files |= {STATISTICS: self.fitted.statistics} if self.fitted.statistics else {}
+        return pack_files(self.trial.model_dump(mode="json"), files)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        trial, files = unpack_files(data)
+        statistics = files.pop(STATISTICS, None)
+        model, *judges = (Model.from_bytes(files[str(index)]) for index in range(len(files)))
+        return cls(Trial.model_validate(trial), Fitted(model, judges, [], statistics))
+
+
+def auto(
+    study: Study, means: Means, rows_to_score: int
+) -> Generator[Progress, None, tuple[Fitted, list[Trial]]]:
+    """Ends early enough for the published model to score `rows_to_score` rows in the limit."""
+    plan, limit = study.plan, study.plan.options.time_limit or 0
+    panel, means = Panel.of_choosers(study), replace(means, preparation=plan.preparation)
+    end, shortest = means.deadline - SPARE_SHARE * limit, 0.0
+    trials, estimates = [], []
+    entries: list[_Entry] = []
+    candidates = portfolio(study.row_count, plan.goal.classes is not None, limit)
+    for number, candidate in enumerate(candidates, start=1):
+        now = time.time()
+        if kept := means.checkpoints.load(f"candidate{number}"):
+            entry = _Entry.from_bytes(kept)
+        elif entries and end - now < max(shortest, LEAST_SECONDS):
+            break
+        else:
+            # A tenth is left for its own scoring, whose cost is not known yet.
+            own = means.for_part(
+                f"trial{number}", now + min(candidate.time_share, 0.9) * (end - now)
+            )
+            begin, finish = (1 - (means.deadline - t) / limit for t in (now, own.deadline))
+            try:
+                work = _try(study, number, candidate, replace(own, seed=means.seed + number - 1))
+                entry = yield from within(work, min(begin, 1), min(finish, 1), measured=False)
+            except FitserveError as error:
+                failed = {"state": "failed", "error": error.message, "seconds": time.time() - now}
+                trials.append(Trial(number=number, values=candidate.values, **failed))
+                continue
+            means.checkpoints.save(f"candidate{number}", entry.to_bytes())
+        now, fitted = time.time(), entry.fitted
+        estimates.append(panel.estimates(fitted.judges))
+        a_row = (time.time() - now) / len(panel.places)
+        bagged = len(fitted.model.networks) / len(fitted.judges[0].networks)
+        end -= a_row * (2 * np.count_nonzero(study.folds >= 0) + bagged * rows_to_score)
+        shortest = entry.trial.seconds / 3 if number > 1 else 0
+        measured = {
+            "loss": panel.loss(estimates[-1]),
+            "scores": panel.scores(fitted.model, estimates[-1]),
+        }
+        entries.append(replace(entry, trial=entry.trial.model_copy(update=measured)))
+        fraction = min(1 - (means.deadline - time.time()) / limit, 1)
+        yield Progress(stage="searching", fraction=fraction, trial=entries[-1].trial)
+    if not entries:
+        raise TrainingError(
+            "all_trials_failed", f"Every trial failed. The first: {trials[0].error}"
+        )
+    shares = _blend_shares(panel, estimates)
+    trials += [
+        e.trial.model_copy(update={"share": s}) for e, s in zip(entries, shares, strict=True)
+    ]
+    chosen = [(entry.fitted, share) for entry, share in zip(entries, shares, strict=True) if share]
+    return _blend(chosen), ranked(trials)
+
+
+def _try(
+    study: Study, number: int, candidate: Candidate, means: Means
+) -> Generator[Progress, None, _Entry]:
+    started = time.time()
+    spec = study.plan.complete(_SPECS.validate_python(candidate.values), study.row_count)
+    fitted = yield from fit_spec(study, spec, means)
+    seconds = time.time() - started
+    trial = Trial(number=number, values=candidate.values, state="finished", seconds=seconds)
+    return _Entry(trial, fitted)
+
+
+def _blend_shares(panel: Panel, estimates: Sequence[Floats]) -> list[float]:
+    """Greedy selection with replacement (Caruana et al. 2004), which leaves out the useless."""
+    counts, total, stages = np.zeros(len(estimates)), np.zeros_like(estimates[0]), []
+    for step in range(1, BLEND_STEPS + 1):
+        losses = [panel.loss((total + own) / step) for own in estimates]
+        best = int(np.argmin(losses))
+        counts[best] += 1
+        total += estimates[best]
+        stages.append((losses[best], (counts / step).tolist()))
+    shares: list[float] = min(stages)[1]
+    return shares
+
+
+def _blend(chosen: Sequence[tuple[Fitted, float]]) -> Fitted:
+    warnings: list[Notice] = []  # a candidate that ran out of time is no news
+    if len(chosen) == 1:
+        return replace(chosen[0][0], warnings=warnings)
+    parts = tuple(BlendPart(spec=fitted.model.card.spec, share=share) for fitted, share in chosen)
+    described = {"spec": AutoSpec(), "blend": parts, "fit": FitSummary()}
+
+    def blended(models: Sequence[Model]) -> Model:
+        pairs = zip(models, parts, strict=True)
+        ensembles = [replace(model.ensembles[0], share=part.share) for model, part in pairs]
+        return Model(models[0].card.model_copy(update=described), models[0].encoder, ensembles)
+
+    model, *judges = map(blended, zip(*([f.model, *f.judges] for f, _ in chosen), strict=True))
+    return Fitted(model, judges, warnings, None)

@@ -1,0 +1,67 @@
+"""Going on from a published model: what is taken over from it, and how it takes in what is new."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from fitserve.models.core.errors import Notice, listed
+from fitserve.models.core.family import Earlier, Preparation
+from fitserve.models.core.table import Batch
+from fitserve.models.encoding.encoder import Encoder, Vocabulary
+from fitserve.models.encoding.labels import label_text
+from fitserve.models.encoding.targets import TargetScale
+from fitserve.models.model import Model
+from fitserve.models.training.files import SEEN, STATISTICS
+from fitserve.models.training.goal import Goal
+from fitserve.models.training.seen import Seen, unpack_seen
+
+
+@dataclass(frozen=True)
+class Predecessor:
+    model: Model
+    seen: list[Seen]
+    statistics: bytes | None
+
+    @classmethod
+    def of(cls, model: Model, files: Mapping[str, bytes]) -> Self:
+        seen, statistics = unpack_seen(files[SEEN]), files.get(STATISTICS)
+        # The statistics hold its held-out rows too, and those are now learned from.
+        return cls(model, [s.all_learned() if statistics else s for s in seen], statistics)
+
+    def encoding(
+        self, training: Batch, actual: np.ndarray, preparation: Preparation
+    ) -> tuple[Encoder, TargetScale | None]:
+        """Its own, with new category values after the old, and no bound that a new row passes."""
+        encoder, head = self.model.encoder, self.model.ensembles[0].head
+        vocabularies: dict[str, Vocabulary] = {}
+        for name, known in encoder.vocabularies.items():
+            counts = training.categories(name).counts()
+            new = sorted(counts.keys() - {*known}, key=lambda t: (-counts[t], t is None, t))
+            vocabularies[name] = [*known, *new][: max(preparation.most_levels, len(known))]
+        scale = head.admitting(actual) if isinstance(head, TargetScale) else None
+        return replace(encoder, vocabularies=vocabularies), scale
+
+    def earlier(self, goal: Goal) -> Earlier:
+        card, now = self.model.card, [label_text(label) for label in goal.classes or goal.names]
+        places = [now.index(label_text(label)) for label in card.classes or card.targets]
+        return Earlier(self.model.networks, self.statistics, np.array(places))
+
+    def warnings(self, sample: Batch, model: Model) -> Iterator[Notice]:
+        seen = self.seen[0]
+        if (share := seen.has_learned(sample).mean() / seen.share) > 0.2:
+            effect = "count twice" if self.statistics else "are learned again"
+            yield Notice(
+                code="rows_seen_before",
+                message=f"The earlier model had learned from about {min(share, 1):.0%} of these "
+                f"rows. They {effect}, and are not held out. Give only the new rows to add those.",
+            )
+        for name, texts in model.encoder.unseen(sample, model.encoder.encode(sample)).items():
+            if len(model.encoder.vocabularies[name]) >= 100:
+                yield Notice(
+                    code="categories_not_added",
+                    message=f"Column {listed([name])} has more values than this model keeps, so "
+                    f"these count as unknown: {listed(texts)}. If they matter, train a new model "
+                    "on all the rows.",
+                )

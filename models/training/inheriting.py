@@ -1,0 +1,42 @@
+"""The options of a run that goes on from a published model."""
+
+from typing import Any
+
+from fitserve.models.core.errors import InvalidInputError, listed
+from fitserve.models.model import Model
+from fitserve.models.training.options import TrainingOptions
+
+
+def inherited(options: TrainingOptions, earlier: Model) -> TrainingOptions:
+    """What is left out comes from the earlier model, and what cannot change must agree with it."""
+    card, origin = earlier.card, earlier.origin
+    if origin is None or card.blend:
+        raise _cannot("is a blend" if card.blend else "keeps no record of its training")
+    spec = options.spec if "spec" in options.model_fields_set else type(card.spec)()
+    inputs = [column.name for column in card.inputs]
+    if options.search or spec.type != card.spec.type:
+        raise _cannot(f"goes on as the {card.spec.type} that it is, without `search` or `auto`")
+    if {*options.targets} != {*card.targets} or options.task not in ("auto", card.task):
+        raise _cannot(f"is a {card.task} of {listed(card.targets)}")
+    if {*(options.features or inputs)} - {*options.exclude} != {*inputs}:
+        raise _cannot(f"has the inputs {listed(inputs)}")
+    taken_over: dict[str, Any] = {
+        "spec": spec,
+        "target": options.target if len(card.targets) == 1 else list(card.targets),
+        "task": card.task,
+        "features": inputs,
+        "label_map": origin.label_map | options.label_map,
+        "weight_column": options.weight_column or origin.weight_column,
+    }
+    # `balanced` on the new rows alone would weigh a class otherwise than before.
+    if options.class_weight is None or (options.class_weight == "balanced" and origin.class_weight):
+        taken_over["class_weight"] = origin.class_weight
+    return options.model_copy(update=taken_over)
+
+
+def _cannot(fact: str) -> InvalidInputError:
+    return InvalidInputError(
+        "cannot_continue",
+        f"The model in `continue_from` {fact}. Change the request, or train a new model on all "
+        "the rows.",
+    )
