@@ -1,5 +1,7 @@
 import re
+import socket
 import subprocess
+import sys
 
 import pytest
 
@@ -30,3 +32,21 @@ def test_docs_list_exactly_the_settings_that_exist():
     documented = re.findall(r"FITSERVE_(\w+)", (ROOT / "docs" / "operations.md").read_text())
     existing = {*Settings.model_fields, *Limits.model_fields} - {"limits"}
     assert {name.lower() for name in documented} == existing
+
+
+def test_help_imports_none_of_the_slow_libraries():
+    line = [sys.executable, "-X", "importtime", FITSERVE, "--help"]
+    ended = subprocess.run(line, capture_output=True, text=True, check=True)
+    assert all(name in ended.stdout for name in ["serve", "worker", "migrate", "keys"])
+    imported = set(re.findall(r"\| +(\w+)$", ended.stderr, re.MULTILINE))
+    assert "typer" in imported
+    assert not imported & {"numpy", "pydantic", "sqlalchemy", "fastapi", "polars", "httpx"}
+
+
+def test_port_in_use_is_named_in_one_line(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        line = [FITSERVE, "serve", "--no-training", "--port", str(taken.getsockname()[1])]
+        ended = subprocess.run(line, env=environment(home=tmp_path), capture_output=True, text=True)
+    [line] = ended.stderr.splitlines()
+    assert ended.returncode == 1
+    assert "already in use" in line

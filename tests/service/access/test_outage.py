@@ -1,0 +1,102 @@
+import time
+
+import pytest
+from fastapi.testclient import TestClient
+
+from fitserve.service.app import create_app
+from fitserve.service.settings import Settings
+from tests.calls import FLAT, answer, predict, refusal, train, upload
+from tests.servers import eventually, serving
+from tests.service.access.cluster import own_cluster
+from tests.service.access.support import ADMIN_KEY, bearer, connect, make_key, measured, suspended
+
+URL = "/v1/models/flats/predict"
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with own_cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def service(cluster, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("outage")
+    with serving(folder, database_url=cluster.url, admin_key=ADMIN_KEY) as server:
+        server.client.headers.update(bearer(ADMIN_KEY))
+        upload(server.client, name="flats")
+        train(server.client, "flats")
+        yield server
+
+
+def is_ready(client):
+    return client.get("/readyz").status_code == 200
+
+
+def test_while_the_database_is_stopped_known_keys_may_only_predict(cluster, service):
+    admin = service.client
+    kept, revoked = make_key(admin, "train"), make_key(admin, "predict")
+    expected = predict(admin, "flats")
+    answer(admin.delete(f"/v1/keys/{revoked['id']}"), 204)  # a change after the model was loaded
+    with connect(service, kept["key"]) as client:
+        cluster.stop()
+        try:
+            assert "database" in refusal(client.get("/readyz"), 503, "database_unavailable")
+            time.sleep(1)
+            assert predict(client, "flats") == predict(client, "flats@1") == expected
+            for response in [
+                client.get("/v1/runs"),
+                client.post("/v1/datasets?name=x", content="a\n1\n"),
+                client.post(URL, json={"dataset": "flats"}),
+                client.post("/v1/models/other/predict", json={"rows": [FLAT]}),
+                client.post(URL, json={"rows": [FLAT]}, headers=bearer(revoked["key"])),
+            ]:
+                refusal(response, 503, "database_unavailable")
+            answer(client.get("/healthz"))
+            assert "\nfitserve_database_up 0" in client.get("/metrics").text
+        finally:
+            cluster.start()
+        eventually(lambda: is_ready(client))
+        answer(client.get("/v1/runs"))
+        assert measured(client, "fitserve_database_up") == 1
+
+
+def test_while_the_database_hangs_predictions_and_probes_answer(cluster, service):
+    client = service.client
+    expected = predict(client, "flats")
+    with suspended(cluster.processes()):
+        assert predict(client, "flats") == expected
+        assert "not answered" in refusal(client.get("/readyz"), 503, "database_unavailable")
+        assert predict(client, "flats") == expected
+        refusal(client.get("/v1/runs"), 503, "database_unavailable")
+    eventually(lambda: is_ready(client))
+    answer(client.get("/v1/runs"))
+
+
+def test_after_the_grace_period_keys_wait_for_the_database(cluster, service):
+    settings = {"database_url": cluster.url, "admin_key": ADMIN_KEY, "key_grace_seconds": 1.5}
+    app = create_app(Settings(home=service.home, training=False, **settings))
+    with TestClient(app, headers=bearer(ADMIN_KEY)) as client:
+        expected = predict(client, "flats")
+        cluster.stop()
+        try:
+            time.sleep(1.5)
+            refusal(client.post(URL, json={"rows": [FLAT]}), 503, "database_unavailable")
+        finally:
+            cluster.start()
+        eventually(lambda: is_ready(client))
+        assert predict(client, "flats") == expected
+
+
+def test_readiness_names_a_broken_store_and_a_shutdown(tmp_path):
+    app = create_app(Settings(home=tmp_path))
+    client, objects = TestClient(app), tmp_path / "objects"
+    answer(client.get("/readyz"))
+    objects.rmdir()  # which also shows that the probe leaves nothing behind
+    objects.touch()
+    assert "object store" in refusal(client.get("/readyz"), 503, "storage_unavailable")
+    objects.unlink()
+    objects.mkdir()
+    answer(client.get("/readyz"))
+    app.state.readiness.is_stopping = True
+    refusal(client.get("/readyz"), 503, "shutting_down")
