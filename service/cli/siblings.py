@@ -36,7 +36,7 @@ def _keep(work: Callable[[], None], stopping: threading.Event) -> None:
     while not stopping.is_set():
         process = _context.Process(target=_work_while_parent_lives, args=[work])
         process.start()
-        while not stopping.wait(RESTART_SECONDS):
+        while not stopping.wait(RESTART_SECONDS / 4):
             # After Ctrl-C, which reaches them all, a sibling may end before `stopping` is set.
             if not process.is_alive() and not stopping.wait(RESTART_SECONDS):
                 log.error("Process %s ended with %s; replacing it", process.pid, process.exitcode)

@@ -42,9 +42,9 @@ class Watch:
     @property
     def trouble(self) -> str:
         """Why it has not passed, in words that are fit for anyone to read."""
-        if self._last_failed:
+        if self._last_failed and self._running_seconds < STALL_SECONDS:
             return f"The {self.subject} is out of order; the service's log says how."
-        return f"The {self.subject} has not answered for {PATIENCE_SECONDS:g} seconds."
+        return f"The {self.subject} has not answered in time."
 
     async def passes(self) -> bool:
         """Whether a run that begins after this call passes in good time."""

@@ -35,7 +35,8 @@ def test_secret_is_shown_once_and_stored_hashed(locked):
 
 
 @pytest.mark.parametrize(
-    "body", [{}, {"role": "root"}, *({"role": "train", "name": n} for n in ["a\0", "a\n", "a" * 101])]
+    "body",
+    [{}, {"role": "root"}, *({"role": "train", "name": n} for n in ["a\0", "a\n", "a" * 101])],
 )
 def test_bad_request_for_a_key_is_refused(locked, body):
     refusal(locked.client.post("/v1/keys", json=body), 422, "invalid_request")

@@ -100,7 +100,11 @@ def test_every_process_reports_the_totals_of_all(locked):
 
 
 def test_callers_cannot_add_labels(locked):
-    for method, path in [("GET", "/odd"), ("REPORT", "/v1/runs"), ("POST", "/v1/models/odd/predict")]:
+    for method, path in [
+        ("GET", "/odd"),
+        ("REPORT", "/v1/runs"),
+        ("POST", "/v1/models/odd/predict"),
+    ]:
         assert locked.client.request(method, path).is_client_error
     assert not re.search("odd|REPORT", locked.client.get("/metrics").text)
 
