@@ -1,7 +1,7 @@
 """Wires the features into one application."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -19,6 +19,7 @@ from fitserve.service.access.observer import Observer
 from fitserve.service.access.rules import DOCS_ASSETS
 from fitserve.service.database import connect, sessions_of
 from fitserve.service.datasets import routes as datasets
+from fitserve.service.maintenance.upkeep import upkeep
 from fitserve.service.problems import answer_errors_as_problems
 from fitserve.service.registry import routes as registry
 from fitserve.service.registry.resolver import Resolver
@@ -36,11 +37,11 @@ from fitserve.service.upgrade import upgrade
 from fitserve.service.workers.dispatcher import Dispatcher
 
 
-def create_app(settings: Settings, make_signals: Callable[[], Signals] = Signals) -> FastAPI:
+def create_app(settings: Settings, signals: Signals | None = None) -> FastAPI:
     """Open and migrate the stores. Training goes on for as long as the application is served."""
     app = _routed_app()
     state = app.state
-    open_stores(state, settings, make_signals)
+    open_stores(state, settings, signals)
     if not settings.admin_key and not is_loopback(settings.host):
         show_first_key(state.revision)
     _prepare_to_serve(state, settings)
@@ -51,9 +52,7 @@ def create_app(settings: Settings, make_signals: Callable[[], Signals] = Signals
     return app
 
 
-def open_stores(
-    state: State, settings: Settings, make_signals: Callable[[], Signals] = Signals
-) -> None:
+def open_stores(state: State, settings: Settings, signals: Signals | None = None) -> None:
     """What both a server and a worker need."""
     state.engine = connect(settings)
     upgrade(state.engine)
@@ -61,17 +60,16 @@ def open_stores(
     state.limits = settings.limits
     state.database = sessions_of(state.engine)
     state.storage = Storage.open(settings)
-    state.storage.sweep_scratch()
     state.revision = Revision(state.database)
-    state.make_signals = make_signals
+    state.signals = signals or Signals()
 
 
-@asynccontextmanager
-async def background_work(state: State) -> AsyncIterator[None]:
+@contextmanager
+def background_work(state: State) -> Iterator[None]:
     settings = state.settings
-    state.signals = state.make_signals()
     with ExitStack() as stack:
         stack.callback(state.engine.dispose)
+        stack.enter_context(upkeep(settings, state.engine, state.storage, state.signals))
         if settings.training:
             ledger = Ledger(state.database, state.revision, settings.lease_seconds)
             dispatcher = Dispatcher(settings, state.database, state.storage, ledger, state.signals)
@@ -122,6 +120,5 @@ def _routed_app() -> FastAPI:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    with app.state.follower.repeating(POLL_SECONDS):
-        async with background_work(app.state):
-            yield
+    with background_work(app.state), app.state.follower.repeating(POLL_SECONDS):
+        yield

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -21,8 +20,6 @@ from fitserve.service.runs import tables
 from fitserve.service.storage import Storage
 from fitserve.service.telemetry.metrics import counted
 from fitserve.service.telemetry.watch import Watch
-
-_PROBE_OBJECT = "readyz"
 
 router = APIRouter(tags=["Health"])
 
@@ -60,10 +57,9 @@ async def read_metrics(request: Request) -> PlainTextResponse:
 class Readiness:
     def __init__(self, database: Watch, storage: Storage) -> None:
         self.is_stopping = False
-        self._storage = storage
         self._watches = {
             "database_unavailable": database,
-            "storage_unavailable": Watch("object store", self._write_and_delete),
+            "storage_unavailable": Watch("object store", storage.check),
         }
 
     async def check(self) -> None:
@@ -73,12 +69,6 @@ class Readiness:
         if failed := [code for code, ok in zip(self._watches, passed, strict=True) if not ok]:
             causes = " ".join(self._watches[code].trouble for code in failed)
             raise UnavailableError(failed[0], causes)
-
-    def _write_and_delete(self) -> None:
-        # Reading would not do: a missing bucket or folder looks like a missing object.
-        self._storage.objects.put(_PROBE_OBJECT, b"ok")
-        with suppress(FileNotFoundError):  # another process is probing too
-            self._storage.objects.delete(_PROBE_OBJECT)
 
 
 class Census:

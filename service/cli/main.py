@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
@@ -67,6 +68,19 @@ def migrate() -> None:
     with errors_in_brief():
         upgrade(connect(Settings()))
     typer.echo("The database is up to date.")
+
+
+@app.command()
+def backup(
+    destination: Annotated[Path, typer.Argument(help="A folder that does not exist yet.")],
+) -> None:
+    """Copy a default installation consistently, even while it is in use."""
+    from fitserve.service.maintenance.backup import back_up
+    from fitserve.service.settings import Settings
+
+    with errors_in_brief():
+        back_up(Settings(), destination)
+    typer.echo(f"The copy is in {destination}. To restore it, serve it as FITSERVE_HOME.")
 
 
 @contextmanager

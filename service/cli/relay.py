@@ -1,6 +1,5 @@
 """Carries wake-ups between the processes on one port, so that none waits for its next poll."""
 
-import asyncio
 import socket
 import threading
 from collections.abc import Callable
@@ -39,18 +38,18 @@ class RelayedSignals(Signals):
         super().__init__()
         self._relay = relay
         self.work_queued = _EchoedEvent(lambda: relay.send(_WORK_QUEUED))
-        asyncio.get_running_loop().add_reader(relay.inbox, self._receive)
+        threading.Thread(target=self._listen, daemon=True).start()
 
     def announce(self, run_id: str) -> None:
         super().announce(run_id)
         self._relay.send(run_id.encode())
 
-    def _receive(self) -> None:
-        message = self._relay.inbox.recv(256, socket.MSG_DONTWAIT)
-        if message == _WORK_QUEUED:
-            threading.Event.set(self.work_queued)  # without the echo
-        else:
-            super().announce(message.decode())
+    def _listen(self) -> None:
+        while message := self._relay.inbox.recv(256):
+            if message == _WORK_QUEUED:
+                threading.Event.set(self.work_queued)  # without the echo
+            else:
+                super().announce(message.decode())
 
 
 class _EchoedEvent(threading.Event):

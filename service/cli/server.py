@@ -1,12 +1,13 @@
 """Serves the application, or only trains, until a signal asks it to stop."""
 
-import asyncio
+import gc
 import logging
 import os
 import signal
 import socket
 import sys
 import threading
+import time
 from functools import partial
 
 import uvicorn
@@ -22,17 +23,20 @@ from fitserve.service.telemetry import log_as_json
 GRACE_SECONDS = 7  # for requests under way
 DEADLINE_SECONDS = 9  # for everything, such as handing runs back to a database that hangs
 
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
 log = logging.getLogger(__name__)
 
 
 class _Server(uvicorn.Server):
     def __init__(self, settings: Settings, relay: Relay, greeting: str) -> None:
-        app = create_app(settings, partial(RelayedSignals, relay))
+        app = create_app(settings, RelayedSignals(relay))
         config = uvicorn.Config(
             app,
             log_config=None,
             access_log=False,
             server_header=False,
+            proxy_headers=False,
             ws="none",
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
@@ -42,6 +46,10 @@ class _Server(uvicorn.Server):
         self._greeting = greeting
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        # A request of a thousand rows would otherwise set off a collection, and now and then
+        # one that visits every module's objects.
+        gc.freeze()
+        gc.set_threshold(20_000)
         await super().startup(sockets)
         log.info(self._greeting)
 
@@ -86,23 +94,25 @@ def work(settings: Settings) -> None:
     state = State()
     open_stores(state, settings)
     log_as_json()
-    asyncio.run(_work_until_signal(state))
-
-
-async def _work_until_signal(state: State) -> None:
-    stopping = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    async with background_work(state):
-        log.info("The worker is waiting for runs (Ctrl-C stops it)")
-        await stopping.wait()
-        _begin_stopping()
+    with background_work(state):
+        try:
+            log.info("The worker is waiting for runs (Ctrl-C stops it)")
+            while True:
+                time.sleep(1)  # until a signal's handler exits, whichever thread it reached
+        finally:
+            _begin_stopping()
 
 
 def _exit_quietly_on_signals() -> None:
-    # uvicorn raises the signal again once it has shut down, and being asked to stop is no failure.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: sys.exit(0))
+    """Being asked to stop is no failure. uvicorn raises the signal again once it has shut down."""
+
+    def exit_once(*_: object) -> None:
+        for number in _STOP_SIGNALS:  # a second signal must not cut the handing back of runs short
+            signal.signal(number, signal.SIG_IGN)
+        sys.exit(0)
+
+    for number in _STOP_SIGNALS:
+        signal.signal(number, exit_once)
 
 
 def _begin_stopping() -> None:

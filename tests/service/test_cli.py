@@ -37,7 +37,7 @@ def test_docs_list_exactly_the_settings_that_exist():
 def test_help_imports_none_of_the_slow_libraries():
     line = [sys.executable, "-X", "importtime", FITSERVE, "--help"]
     ended = subprocess.run(line, capture_output=True, text=True, check=True)
-    assert all(name in ended.stdout for name in ["serve", "worker", "migrate", "keys"])
+    assert all(name in ended.stdout for name in ["serve", "worker", "migrate", "keys", "backup"])
     imported = set(re.findall(r"\| +(\w+)$", ended.stderr, re.MULTILINE))
     assert "typer" in imported
     assert not imported & {"numpy", "pydantic", "sqlalchemy", "fastapi", "polars", "httpx"}

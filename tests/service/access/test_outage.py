@@ -1,3 +1,4 @@
+import shutil
 import time
 
 import pytest
@@ -92,7 +93,7 @@ def test_readiness_names_a_broken_store_and_a_shutdown(tmp_path):
     app = create_app(Settings(home=tmp_path))
     client, objects = TestClient(app), tmp_path / "objects"
     answer(client.get("/readyz"))
-    objects.rmdir()  # which also shows that the probe leaves nothing behind
+    shutil.rmtree(objects)
     objects.touch()
     assert "object store" in refusal(client.get("/readyz"), 503, "storage_unavailable")
     objects.unlink()

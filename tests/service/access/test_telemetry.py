@@ -34,7 +34,7 @@ def test_request_is_logged_with_its_id_key_and_run(locked):
     [entry] = logged(locked, request_id="trace-7")
     assert (entry["route"], entry["status"]) == ("/v1/runs", 200)
     assert (entry["key_id"], entry["run_id"]) == (made["id"], run_id)
-    assert logged(locked, run_id=run_id, logger="fitserve.service.workers.dispatcher")
+    assert logged(locked, run_id=run_id, message="The attempt succeeded")
 
 
 @pytest.mark.parametrize("given", [b"", b"two words", b'"}', b"x" * 129, b"\xff"])
