@@ -1,0 +1,1 @@
+"""Checks of a model file from outside, which may hold anything."""

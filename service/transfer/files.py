@@ -1,0 +1,40 @@
+"""A version as a file, and a file as a version. All of this blocks: call it off the event loop."""
+
+from pathlib import Path
+from typing import Literal
+
+from fitserve.models.core.errors import InvalidInputError
+from fitserve.models.export.checks.loading import checked_model
+from fitserve.models.model import Model
+from fitserve.service.registry import versions
+from fitserve.service.registry.resolver import Resolver, VersionKey
+from fitserve.service.registry.schemas import VersionView
+from fitserve.service.registry.tables import Version
+from fitserve.service.revision import Revision
+
+Format = Literal["safetensors", "onnx"]
+
+
+def exported(resolver: Resolver, key: VersionKey, file_format: Format) -> bytes:
+    model = Model.from_bytes(resolver.weights(key))
+    if file_format == "safetensors":
+        return model.to_bytes()  # in today's format, whichever it was stored in
+    try:
+        from fitserve.models.export.onnx.writing import to_onnx
+    except ModuleNotFoundError as error:
+        raise InvalidInputError(
+            "onnx_not_installed",
+            f"This server lacks the package {error.name}, which ONNX export needs. Install it "
+            "there with `pip install 'fitserve[onnx]'`, or ask for `format=safetensors`.",
+        ) from None
+    return to_onnx(model)
+
+
+def imported(revision: Revision, name: str, path: Path) -> VersionView:
+    model = checked_model(path.read_bytes())
+    # Written anew, so that nothing is stored but what was checked.
+    weights = model.to_bytes()
+    version = Version(card=model.card.model_dump(mode="json"), warnings=[])
+    with revision.change() as session:
+        versions.publish(session, name, version, weights)
+        return VersionView.of(version)
