@@ -7,7 +7,6 @@ from fitserve.models.core.errors import InvalidInputError
 from fitserve.models.export.checks.loading import checked_model
 from fitserve.models.model import Model
 from fitserve.service.registry import versions
-from fitserve.service.registry.resolver import Resolver, VersionKey
 from fitserve.service.registry.schemas import VersionView
 from fitserve.service.registry.tables import Version
 from fitserve.service.revision import Revision
@@ -15,8 +14,8 @@ from fitserve.service.revision import Revision
 Format = Literal["safetensors", "onnx"]
 
 
-def exported(resolver: Resolver, key: VersionKey, file_format: Format) -> bytes:
-    model = Model.from_bytes(resolver.weights(key))
+def exported(weights: bytes, file_format: Format) -> bytes:
+    model = Model.from_bytes(weights)
     if file_format == "safetensors":
         return model.to_bytes()  # in today's format, whichever it was stored in
     try:

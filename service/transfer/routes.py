@@ -45,11 +45,11 @@ async def export_model(
 ) -> Response:
     """Download the whole model, encoding included."""
     key = await resolver.resolve(model)
-    data = await run_in_threadpool(files.exported, resolver, key, file_format)
+    data = await run_in_threadpool(lambda: files.exported(resolver.weights(key), file_format))
     name = quote(key.name)
-    file_name = f"{name}-{key.number}.{file_format}"
+    file = f"{name}-{key.number}.{file_format}"
     headers = {
-        "Content-Disposition": f"attachment; filename=\"{file_name}\"; filename*=UTF-8''{file_name}",
+        "Content-Disposition": f"attachment; filename=\"{file}\"; filename*=UTF-8''{file}",
         "Fitserve-Model": name,
         "Fitserve-Version": str(key.number),
     }

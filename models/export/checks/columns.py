@@ -17,7 +17,7 @@ from fitserve.models.model import ModelCard, Origin
 MOST_CLASSES = 1_000
 MOST_SPELLING_CHARS = 1_000
 MOST_MISSING_TEXTS = 200
-WIDEST_ROW = 10**6
+WIDEST_ROW = 500_000
 MOST_ROWS = 2**48  # so that sums of counts stay exact
 
 

@@ -86,6 +86,11 @@ def _check_bpnn(
     encoder = description.encoder
     require(list(structure.layout.levels) == encoder.levels, f"{it} does not fit the encoder")
     require(len(structure.hidden) <= MOST_LAYERS, f"{it} has more than {MOST_LAYERS} layers")
+    pinned = structure.looked_up or ()
+    require(
+        len(pinned) == len({*pinned} & {*range(len(encoder.levels))}),
+        f"{it} looks up categories that it does not have",
+    )
     wiring = bpnn.Wiring(structure)
     require(wiring.height <= WIDEST_LAYER, f"{it} has more than {WIDEST_LAYER:,} inputs")
     shapes = wiring.shapes()
