@@ -31,7 +31,7 @@ def with_header(header, rest=b""):
 
 
 def changed(data, changes):
-    """Keys are tensors' names or dotted paths into the description; a function maps the old value."""
+    """Keys are tensors or dotted paths into the description. A function maps the old value."""
     description, tensors = unpack(data)
     for path, new in changes.items():
         *steps, last = (int(step) if step.isdigit() else step for step in path.split("."))

@@ -71,7 +71,7 @@ def assert_agrees(model, rows=ROWS):
         assert_allclose(outputs[1], ours.probabilities, rtol=0, atol=TOLERANCE)
         assert outputs[0].tolist() == ours.predictions
         assert type(outputs[0].tolist()[0]) is type(ours.predictions[0])
-    assert [len(output) for output in session.run(None, onnx_feed(types, rows[:1]))][0] == 1
+    assert {len(output) for output in session.run(None, onnx_feed(types, rows[:1]))} == {1}
     return outputs
 
 
