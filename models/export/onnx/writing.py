@@ -19,6 +19,11 @@ from fitserve.models.model import Ensemble, Model, ModelCard
 # Of 2021, so that old runtimes read the file too.
 OPSETS = {"": 15, ML_DOMAIN: 2}
 IR_VERSION = 8
+_LABEL_TYPES: list[tuple[set[type], np.dtype]] = [
+    ({bool}, BOOL),
+    ({int}, INT64),
+    ({int, float}, FLOAT64),
+]
 
 
 def to_onnx(model: Model) -> bytes:
@@ -71,8 +76,7 @@ def _decide(probabilities: Value, card: ModelCard) -> Value:
 def _labels(graph: Graph, classes: Sequence[Label], positions: Value) -> Value:
     """A tensor has one type, so labels of mixed types become text."""
     kinds = set(map(type, classes))
-    for allowed, dtype in [({bool}, BOOL), ({int}, INT64), ({int, float}, FLOAT64)]:
+    for allowed, dtype in _LABEL_TYPES:
         if kinds <= allowed:
             return graph.constant(classes, dtype).take(positions, axis=0)
-    texts = np.array([label_text(label) for label in classes], TEXT)
-    return graph.constant(texts, TEXT).take(positions, axis=0)
+    return graph.constant([*map(label_text, classes)], TEXT).take(positions, axis=0)
