@@ -11,12 +11,14 @@ from fitserve.models.bpnn.embeddings import BINS
 from fitserve.models.core.bundle import Arrays
 from fitserve.models.core.errors import listed
 from fitserve.models.core.examples import Layout
+from fitserve.models.core.family import Precision
 from fitserve.models.export.checks.description import (
     CalibrationFields,
     Description,
     TargetScaleFields,
 )
 from fitserve.models.export.checks.faults import LARGEST_NUMBER, require
+from fitserve.models.families import AutoSpec
 from fitserve.models.fnnrw import network as fnnrw
 from fitserve.models.model import ModelCard
 
@@ -40,7 +42,7 @@ def check_networks(description: Description, tensors: Arrays) -> None:
         folders[folder][name] = tensor
     for ensemble in ensembles:
         _check_head(ensemble.head, card)
-        require(card.spec.type in (ensemble.family, "auto"), "its spec is of another family")
+    _check_specs(card, [ensemble.family for ensemble in ensembles], description.encoder.dtype)
     families = (ensemble.family for ensemble in ensembles for _ in range(ensemble.size))
     for index, (family, network) in enumerate(zip(families, description.networks, strict=True)):
         structure, own, it = network.structure, folders.pop(str(index), {}), f"network {index}"
@@ -55,6 +57,19 @@ def check_networks(description: Description, tensors: Arrays) -> None:
     if intervals := folders.pop("intervals", None):
         _check_intervals(intervals, card)
     require(not folders, f"it has tensors under {listed(folders)}, which belong to nothing")
+
+
+def _check_specs(card: ModelCard, families: list[str], dtype: Precision) -> None:
+    spec = card.spec
+    if isinstance(spec, AutoSpec):
+        parts = [part.spec.type for part in card.blend or ()]
+        require(parts == families, "its blend is of other families than its networks")
+        return
+    require([spec.type] == families and not card.blend, "its spec is of another family")
+    require(
+        spec.scaling and spec.learning_rate and spec.dtype == dtype,
+        "its spec lacks what training further needs",
+    )
 
 
 def _check_head(head: CalibrationFields | TargetScaleFields, card: ModelCard) -> None:

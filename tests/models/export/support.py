@@ -9,6 +9,7 @@ import numpy as np
 
 from fitserve.models.core.spelling import MISSING_CATEGORY, Spelling
 from fitserve.models.families import AutoSpec
+from fitserve.models.model import BlendPart
 from tests.models.support import FEATURES, fit, mixed, table
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -45,20 +46,30 @@ def columns(rows=400, seed=0):
     }
 
 
-def trained(spec, target, features=INPUTS, **options):
-    source = table(**columns())
+def sales(**other_values):
+    source = table(**columns() | other_values)
     described = [c.model_copy(update=_WRITTEN.get(c.name)) for c in source.schema.columns]
     source.schema = source.schema.model_copy(update={"columns": tuple(described)})
+    return source
+
+
+def trained(spec, target, features=INPUTS, **options):
     options = {"validation": {"fraction": 0.2}} | options
-    return fit(source, spec=spec, target=target, features=features, **options).model
+    return fit(sales(), spec=spec, target=target, features=features, **options).model
+
+
+def blended(first, second):
+    """Of two models over one encoder."""
+    shared = [(first, 0.7), (second, 0.3)]
+    parts = tuple(BlendPart(spec=model.card.spec, share=share) for model, share in shared)
+    card = first.card.model_copy(update={"spec": AutoSpec(), "blend": parts})
+    ensembles = [replace(model.ensembles[0], share=share) for model, share in shared]
+    return replace(first, card=card, ensembles=ensembles)
 
 
 @cache
 def blend(target):
-    """Both families over one encoder."""
-    first, second = trained(BPNN | {"ensemble": 2}, target), trained(FNNRW, target)
-    parts = [replace(first.ensembles[0], share=0.7), replace(second.ensembles[0], share=0.3)]
-    return replace(first, card=first.card.model_copy(update={"spec": AutoSpec()}), ensembles=parts)
+    return blended(trained(BPNN | {"ensemble": 2}, target), trained(FNNRW, target))
 
 
 def fresh_rows():

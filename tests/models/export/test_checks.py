@@ -3,18 +3,22 @@
 import json
 import tracemalloc
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
 from fitserve.models.core.errors import InvalidInputError
+from fitserve.models.evaluation.assessment import assess
 from fitserve.models.export.checks import columns, container
 from fitserve.models.export.checks.loading import checked_model
 from fitserve.models.export.onnx.writing import to_onnx
 from fitserve.models.export.predictor import Predictor
 from fitserve.models.training import goal
+from fitserve.models.training.options import TrainingOptions
+from fitserve.models.training.planning import plan
 from tests.models.export.files import changed, mutants, with_header
-from tests.models.export.support import BPNN, blend, fresh_rows, onnx_session, trained
+from tests.models.export.support import BPNN, FNNRW, blend, fresh_rows, onnx_session, sales, trained
 
 LAYOUT, SPELLING = "networks.0.structure.layout", "card.inputs.5.spelling"
 REGRESSION_FAULTS = [
@@ -30,6 +34,7 @@ REGRESSION_FAULTS = [
     ({"card.task": "classification"}, "task and classes"),
     ({"card.threshold": 0.5}, "not two classes"),
     ({"card.spec": {"type": "bpnn"}}, "another family"),
+    ({"card.blend": None}, "other families"),
     ({"card.example.a": "many"}, "own example row"),
     ({"card.inputs.0.type": "category"}, "differ in their number columns"),
     ({f"{SPELLING}.date_format": "%Y" + "%a" * 40}, "weekdays"),
@@ -44,7 +49,7 @@ REGRESSION_FAULTS = [
     ({"ensembles.0.size": 10**9}, "wrong at `ensembles.0.size`"),
     ({"ensembles.0.size": 3}, "do not add up"),
     ({"ensembles.0.share": 1.0}, "shares"),
-    ({"ensembles.1.family": "bpnn"}, "network 2 is no bpnn"),
+    ({"ensembles.1.family": "bpnn", "card.blend.1.spec": {"type": "bpnn"}}, "2 is no bpnn"),
     ({"ensembles.0.head": {"sharpness": 1.0, "bend": 0.0}}, "another task"),
     ({"ensembles.0.head.bounds": [[1.0], [0.0]]}, "impossible bounds"),
     ({f"{LAYOUT}.numbers": 10**10}, "does not fit"),
@@ -143,11 +148,12 @@ def test_the_most_that_training_gives_is_let_through():
 
 
 @pytest.mark.filterwarnings("ignore:.* encountered in:RuntimeWarning")
-@pytest.mark.parametrize("target", ["surplus", "kind"])
-def test_mutant_is_refused_or_works(target):
-    rows, fates = fresh_rows()[-40:], Counter()
+@pytest.mark.parametrize(("target", "spec"), [("surplus", None), ("kind", BPNN), ("grade", FNNRW)])
+def test_mutant_is_refused_or_works(target, spec):
+    sound = trained(spec, target) if spec else blend(target)
+    rows, source, fates = fresh_rows()[-40:], sales(), Counter()
     asked = {"interval": 0.5} if target == "surplus" else {"probabilities": True}
-    for what, data in mutants(blend(target).to_bytes(), 400, seed=0):
+    for what, data in mutants(sound.to_bytes(), 300, seed=0):
         print(what)
         try:
             model = checked_model(data)
@@ -160,6 +166,9 @@ def test_mutant_is_refused_or_works(target):
         assert len(numbers) == len(answer.predictions) == len(rows)
         assert np.isfinite(numbers).all()
         json.dumps([answer.predictions, model.card.model_dump()], allow_nan=False)
+        with suppress(InvalidInputError):
+            assess(model, source, {}).model_dump_json()
+            plan(TrainingOptions(target=target), source, model)
         if fates["works"] % 5 == 0:
             onnx_session(to_onnx(checked_model(model.to_bytes())))
-    assert min(fates["works"], fates["invalid_model_file"]) > 40, fates
+    assert min(fates["works"], fates["invalid_model_file"]) > 30, fates

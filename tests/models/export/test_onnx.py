@@ -7,20 +7,26 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fitserve.models.bpnn.network import BpnnNetwork, Wiring
 from fitserve.models.bpnn.spec import ActivationName
+from fitserve.models.core.executor import LocalExecutor
+from fitserve.models.core.progress import finish
 from fitserve.models.encoding.calibration import BENDS, Calibration
 from fitserve.models.export.checks.loading import checked_model
 from fitserve.models.export.onnx.writing import to_onnx
 from fitserve.models.export.predictor import Predictor
 from fitserve.models.model import ModelCard
+from fitserve.models.training.continuing import Predecessor
+from fitserve.models.training.options import TrainingOptions
+from fitserve.models.training.train import train
 from tests.models.export.support import (
     BPNN,
     FNNRW,
+    INPUTS,
     blend,
     fresh_rows,
     onnx_feed,
     onnx_session,
+    sales,
     trained,
 )
 from tests.models.support import fit, table
@@ -65,7 +71,7 @@ def assert_agrees(model, rows=ROWS):
     ours = Predictor(model).predict(rows, probabilities=card.classes is not None)
     if card.classes is None:
         expected = np.array([[*p.values()] if card.targets[1:] else p for p in ours.predictions])
-        spread = expected.std(axis=0)  # stricter than the target's own
+        spread = np.maximum(expected.std(axis=0), 1)  # less than that of any target here
         assert_allclose(outputs[0] / spread, expected / spread, rtol=0, atol=TOLERANCE, strict=True)
     else:
         assert_allclose(outputs[1], ours.probabilities, rtol=0, atol=TOLERANCE)
@@ -88,8 +94,8 @@ def test_runtime_agrees_on_a_blend(target):
 
 @pytest.mark.parametrize("bend", BENDS)
 def test_runtime_agrees_on_every_calibration(bend):
-    model = blend("grade")
-    bent = replace(model.ensembles[1], head=Calibration(7.0, bend), share=1.0)
+    model = trained(FNNRW, "grade")
+    bent = replace(model.ensembles[0], head=Calibration(7.0, bend))
     assert_agrees(replace(model, ensembles=[bent]))
 
 
@@ -100,14 +106,19 @@ def test_fnnrw_may_know_fewer_levels_than_the_encoder():
     assert_agrees(replace(model, encoder=wider))
 
 
-def test_bpnn_may_look_up_any_categories():
-    model = blend("surplus")
-    ensemble, rng = model.ensembles[0], np.random.default_rng(0)
-    pinned = {"looked_up": (0, 3), "embedding": "periodic"}
-    wiring = Wiring(ensemble.networks[0].structure.model_copy(update=pinned))
-    tensors = {k: rng.normal(0, 0.3, shape).astype("f4") for k, shape in wiring.shapes().items()}
-    rewired = replace(ensemble, networks=[BpnnNetwork(wiring, tensors)], share=1.0)
-    assert_agrees(replace(model, ensembles=[rewired]))
+@pytest.mark.parametrize("spec", [BPNN, FNNRW])
+def test_runtime_agrees_after_further_training(spec):
+    """`colour` gains more values than a new BPNN would keep one-hot, and `grade` a class."""
+    options = {"target": "grade", "features": INPUTS, "class_weight": "balanced"}
+    first = fit(sales(), spec=spec, **options)
+    later = sales(colour=[f"c{row % 20}" for row in range(400)], grade=np.arange(400) % 4)
+    predecessor = Predecessor.of(first.model, first.files)
+    work = train(TrainingOptions(**options), later, LocalExecutor(1), predecessor=predecessor)
+    assert_agrees(finish(work).model, [*ROWS, ROWS[0] | {"colour": "c19"}])
+
+
+def test_runtime_agrees_on_what_auto_publishes():
+    assert_agrees(trained({"type": "auto"}, "amount", time_limit=1))
 
 
 @pytest.mark.parametrize("labels", [(False, True), (-1, 2**40), (0.5, 1.5), ("größer", "小")])
