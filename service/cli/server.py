@@ -15,6 +15,7 @@ from starlette.datastructures import State
 
 from fitserve.service.app import background_work, create_app, open_stores
 from fitserve.service.cli import siblings
+from fitserve.service.cli.protocol import Protocol
 from fitserve.service.cli.relay import Relay, RelayedSignals
 from fitserve.service.settings import Settings
 from fitserve.service.telemetry import log_as_json
@@ -37,6 +38,7 @@ class _Server(uvicorn.Server):
             access_log=False,
             server_header=False,
             proxy_headers=False,
+            http=Protocol,
             ws="none",
             timeout_graceful_shutdown=GRACE_SECONDS,
         )

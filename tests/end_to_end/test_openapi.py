@@ -114,3 +114,41 @@ def test_docs_page_needs_no_other_site(client):
     assert assets
     assert "://" not in page
     assert all(client.get(asset).status_code == 200 for asset in assets)
+
+
+def reachable(document, value, seen):
+    """The objects in `value` and in all the schemas that it refers to."""
+    for part in objects_in(value):
+        yield part
+        name = part.get("$ref", "").rpartition("/")[2]
+        if name and name not in seen:
+            seen.add(name)
+            yield from reachable(document, document["components"]["schemas"][name], seen)
+
+
+def is_unbounded(schema):
+    has_both_ends = {"minimum", "exclusiveMinimum"} & set(schema) and (
+        {"maximum", "exclusiveMaximum"} & set(schema)
+    )
+    return schema.get("type") in ("number", "integer") and not has_both_ends
+
+
+def test_every_number_in_a_request_for_a_run_is_bounded(document):
+    parts = list(reachable(document, document["paths"]["/v1/runs"]["post"]["requestBody"], set()))
+    fields = {
+        (part["title"], name): field
+        for part in parts
+        for name, field in part.get("properties", {}).items()
+    }
+    assert {("Layer", "units"), ("FnnrwSpec", "ridge")} <= set(fields)
+    unbounded = {name for (_, name), f in fields.items() if any(map(is_unbounded, objects_in(f)))}
+    assert unbounded == {"label_map", "positive_class"}  # labels, which may be any number
+
+
+def test_every_number_in_a_query_is_bounded(document):
+    assert not [
+        (path, parameter["name"])
+        for _, path, operation in operations(document)
+        for parameter in operation.get("parameters", [])
+        if any(map(is_unbounded, objects_in(parameter["schema"])))
+    ]

@@ -151,3 +151,15 @@ def test_without_a_key_other_sites_pages_are_refused(client, origin):
 def test_without_a_key_other_sites_pages_cannot_make_one(client):
     response = client.post("/v1/keys", json={}, headers={"Origin": "https://site.example"})
     refusal(response, 403, "origin_not_allowed")
+
+
+def test_what_is_not_http_gets_a_problem(locked):
+    with socket.create_connection(("127.0.0.1", locked.client.base_url.port), 30) as connection:
+        connection.sendall(b"hello\r\n\r\n")
+        assert b'"code":"invalid_http"' in connection.makefile("rb").read()
+
+
+def test_endless_headers_are_cut_off(locked):
+    with socket.create_connection(("127.0.0.1", locked.client.base_url.port), 30) as connection:
+        with pytest.raises(ConnectionError):
+            connection.sendall(b"GET /healthz HTTP/1.1\r\nX-Long: " + b"x" * 2**25)

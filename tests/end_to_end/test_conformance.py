@@ -1,0 +1,59 @@
+"""Requests made up from the OpenAPI document get no 5xx and no answer that it does not describe."""
+
+import json
+import subprocess
+import sys
+
+from tests.calls import answer, train, upload
+from tests.servers import serving
+from tests.service.access.support import ADMIN_KEY, bearer
+
+CHECKS = [
+    "not_a_server_error",
+    "status_code_conformance",
+    "content_type_conformance",
+    "response_headers_conformance",
+    "response_schema_conformance",
+]
+
+
+def fuzz(server, folder, pinned, *options):
+    # Made-up runs stay in the queue, so no request may wait for one, nor follow its events.
+    lines = [f'"{name}" = {json.dumps(value)}' for name, value in pinned.items()]
+    settings = "\n".join(["[parameters]", '"query.wait" = 0', *lines])
+    (folder / "schemathesis.toml").write_text(settings)
+    ended = subprocess.run(
+        [
+            *[sys.executable, "-m", "schemathesis.cli", "run", "openapi.json", *options],
+            f"--url={server.url}",
+            f"--header=Authorization: Bearer {ADMIN_KEY}",
+            f"--checks={','.join(CHECKS)}",
+            "--seed=0",
+            "--no-shrink",
+            "--suppress-health-check=all",
+            "--request-timeout=60",
+        ],
+        cwd=folder,
+        capture_output=True,
+        text=True,
+    )
+    print(ended.stdout, ended.stderr)
+    assert ended.returncode == 0
+
+
+def test_schemathesis_finds_no_crash_and_no_mismatch(tmp_path):
+    with serving(tmp_path) as server:
+        run = {"path.run_id": train(server.client, upload(server.client, name="flats"))["id"]}
+        document = answer(server.client.get("/openapi.json"))
+    # With one made-up key for most runs, they would be refused before they are looked at.
+    submit = document["paths"]["/v1/runs"]["post"]
+    submit["parameters"] = [p for p in submit["parameters"] if p["in"] != "header"]
+    (tmp_path / "openapi.json").write_text(json.dumps(document))
+
+    with serving(tmp_path, training=False, admin_key=ADMIN_KEY) as server:
+        # First on things that exist, so that requests get past the look-up; then on any name.
+        existing = run | {"path.model": "flats@1", "path.name": "flats", "path.dataset": "flats"}
+        phases = "--phases=examples,coverage,fuzzing"
+        fuzz(server, tmp_path, existing, phases, "--max-examples=10", "--exclude-method=DELETE")
+        answer(server.client.get("/v1/models/flats@1", headers=bearer(ADMIN_KEY)))
+        fuzz(server, tmp_path, run, "--phases=fuzzing", "--max-examples=5")
