@@ -45,9 +45,13 @@ def test_schemathesis_finds_no_crash_and_no_mismatch(tmp_path):
     with serving(tmp_path) as server:
         run = {"path.run_id": train(server.client, upload(server.client, name="flats"))["id"]}
         document = answer(server.client.get("/openapi.json"))
-    # With one made-up key for most runs, they would be refused before they are looked at.
+    # A repeated Idempotency-Key or a made-up target would get a run refused before it is planned.
     submit = document["paths"]["/v1/runs"]["post"]
     submit["parameters"] = [p for p in submit["parameters"] if p["in"] != "header"]
+    body = submit["requestBody"]["content"]["application/json"]
+    request = document["components"]["schemas"][body["schema"]["$ref"].rpartition("/")[2]]
+    named = {"dataset": {"enum": ["flats"]}, "target": {"enum": ["rent", "balcony"]}}
+    body["schema"] = request | {"properties": request["properties"] | named}
     (tmp_path / "openapi.json").write_text(json.dumps(document))
 
     with serving(tmp_path, training=False, admin_key=ADMIN_KEY) as server:

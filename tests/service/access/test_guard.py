@@ -35,6 +35,10 @@ def calls_of(app):
             yield "GET", f"{path}/x"
 
 
+def raw_connection(server):
+    return socket.create_connection(("127.0.0.1", server.client.base_url.port), 30)
+
+
 def without_rule(app):
     return [call for call in calls_of(app) if rule_for(*call) is UNLISTED]
 
@@ -118,7 +122,7 @@ def test_only_the_right_key_opens(locked):
 @pytest.mark.parametrize(("role", "status"), [(None, 401), ("predict", 403)])
 def test_upload_is_refused_before_its_body_is_sent(locked, keys, role, status):
     authorization = f"Authorization: Bearer {keys[role]}\r\n" if role else ""
-    with socket.create_connection(("127.0.0.1", locked.client.base_url.port), 30) as connection:
+    with raw_connection(locked) as connection:
         connection.sendall(
             f"POST /v1/datasets?name=big HTTP/1.1\r\nHost: localhost\r\n{authorization}"
             "Content-Length: 1000000\r\nExpect: 100-continue\r\n\r\n".encode()
@@ -154,12 +158,11 @@ def test_without_a_key_other_sites_pages_cannot_make_one(client):
 
 
 def test_what_is_not_http_gets_a_problem(locked):
-    with socket.create_connection(("127.0.0.1", locked.client.base_url.port), 30) as connection:
+    with raw_connection(locked) as connection:
         connection.sendall(b"hello\r\n\r\n")
         assert b'"code":"invalid_http"' in connection.makefile("rb").read()
 
 
 def test_endless_headers_are_cut_off(locked):
-    with socket.create_connection(("127.0.0.1", locked.client.base_url.port), 30) as connection:
-        with pytest.raises(ConnectionError):
-            connection.sendall(b"GET /healthz HTTP/1.1\r\nX-Long: " + b"x" * 2**25)
+    with raw_connection(locked) as connection, pytest.raises(ConnectionError):
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nX-Long: " + b"x" * 2**25)
