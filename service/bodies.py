@@ -1,43 +1,92 @@
 """Reading request bodies within the limits."""
 
-from collections.abc import AsyncGenerator, Callable, Coroutine
+import asyncio
+import zlib
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
 from typing import Any, Literal
 
 import orjson
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
+from pydantic import BaseModel
 
+from fitserve.models.core.errors import InvalidInputError, listed
 from fitserve.service.errors import TooLargeError, UnsupportedMediaError
+from fitserve.service.settings import Limits
 
 BodyLimit = Literal["max_upload_bytes", "max_predict_bytes", "max_request_bytes"]
 
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+_PIECE_BYTES = 2**16  # inflated between two turns of the event loop
+
 
 class LimitedRequest(Request):
-    """A request whose body, however it is read, is refused once it passes the named limit."""
+    """A request whose body, however it is read, is decompressed as `Content-Encoding` says and
+    refused once it passes the named limit, before or after that."""
 
     def __init__(self, request: Request, limit: BodyLimit) -> None:
         super().__init__(request.scope, request.receive)
         self._limit = limit
 
     async def stream(self) -> AsyncGenerator[bytes, None]:
-        self._check(int(self.headers.get("content-length", 0)))
-        received = 0
-        async for chunk in super().stream():
-            received += len(chunk)
-            self._check(received)
-            yield chunk
+        check_size(int(self.headers.get("content-length", 0)), self.app.state.limits, self._limit)
+        pieces = self._limited(super().stream())
+        coding = self.headers.get("content-encoding", "").strip().lower()
+        if coding not in ("", "identity") and not hasattr(self, "_body"):  # kept, and so decoded
+            pieces = self._limited(_decompressed(pieces, coding))
+        async for piece in pieces:
+            yield piece
 
     async def json(self) -> Any:
         return orjson.loads(await self.body())
 
-    def _check(self, size: int) -> None:
-        most = getattr(self.app.state.limits, self._limit)
-        if size > most:
-            raise TooLargeError(
-                "body_too_large",
-                f"The body is larger than {most:,} bytes. Send less, or raise "
-                f"FITSERVE_{self._limit.upper()}.",
-            )
+    async def _limited(self, pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        size = 0
+        async for piece in pieces:
+            size += len(piece)
+            check_size(size, self.app.state.limits, self._limit)
+            yield piece
+
+
+def check_size(size: int, limits: Limits, limit: BodyLimit) -> None:
+    if size > (most := getattr(limits, limit)):
+        raise TooLargeError(
+            "body_too_large",
+            f"The body is larger than {most:,} bytes. Send less, or raise "
+            f"FITSERVE_{limit.upper()}.",
+        )
+
+
+async def _decompressed(pieces: AsyncIterator[bytes], coding: str) -> AsyncIterator[bytes]:
+    if coding not in ("gzip", "x-gzip", "deflate"):
+        raise UnsupportedMediaError(
+            "unsupported_encoding",
+            f"The `Content-Encoding` {listed([coding])} is not one of gzip and deflate.",
+        )
+    inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+    try:
+        async for piece in pieces:
+            while piece:
+                if inflater.eof:  # gzip may have several members
+                    inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+                yield inflater.decompress(piece, _PIECE_BYTES)
+                piece = inflater.unused_data or inflater.unconsumed_tail
+                await asyncio.sleep(0)
+        yield inflater.flush()
+        if not inflater.eof:
+            raise zlib.error("it ends too soon")
+    except zlib.error as error:
+        raise InvalidInputError(
+            "invalid_compression",
+            f"The body is not {coding} data ({error}). Compress it, or drop `Content-Encoding`.",
+        ) from None
+
+
+def schema_of(body: type[BaseModel]) -> dict[str, Any]:
+    """For `openapi_extra`, where a route reads its own body. `$defs` join the document's."""
+    schema = body.model_json_schema(ref_template="#/components/schemas/{model}")
+    named = schema.pop("$defs", {}) | {body.__name__: schema}
+    return {"$ref": f"#/components/schemas/{body.__name__}", "$defs": named}
 
 
 class JsonRoute(APIRoute):

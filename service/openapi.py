@@ -38,6 +38,8 @@ def complete_document(app: FastAPI) -> None:
         for path, operations in document["paths"].items():
             for operation in operations.values():
                 operation["security"] = [] if is_public(path) else [{"key": []}]
+                for body in operation.get("requestBody", {}).get("content", {}).values():
+                    document["components"]["schemas"] |= body.get("schema", {}).pop("$defs", {})
         return document
 
     app.openapi = completed  # type: ignore[method-assign]  # FastAPI's documented way

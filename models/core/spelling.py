@@ -87,10 +87,15 @@ class Spelling(Frozen):
         return tuple(dict.fromkeys([self.date_format or ISO_DATE, ISO_DATE]))
 
     @property
-    def missing_numbers(self) -> list[float]:
+    def missing_numbers(self) -> tuple[float, ...]:
         """Stand-ins such as -999, which are missing however they are written."""
-        numbers = (read_number(text, self.decimal, None) for text in self.missing if text)
-        return [number for number in numbers if number is not None]
+        return _numbers_among(self.missing, self.decimal)
+
+
+@lru_cache(256)
+def _numbers_among(texts: tuple[str, ...], decimal: DecimalMark) -> tuple[float, ...]:
+    numbers = (read_number(text, decimal, None) for text in texts if text)
+    return tuple(number for number in numbers if number is not None)
 
 
 def tidy(text: str) -> str:

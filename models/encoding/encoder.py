@@ -68,15 +68,20 @@ class Encoder:
         codes = np.empty((len(batch), len(self._codes) + len(self.flagged)), np.int16)
         for index, (name, known) in enumerate(self._codes.items()):
             column = batch.categories(name)
-            lookup = [known.get(text, 0) for text in (*column.values, None)]
-            codes[:, index] = np.array(lookup, np.int16)[column.codes]
+            if len(codes) == 1:  # as most requests are; NumPy's calls would be most of the time
+                code = column.codes.item()
+                codes[0, index] = known.get(None if code < 0 else column.values[code], 0)
+            else:
+                lookup = [known.get(text, 0) for text in (*column.values, None)]
+                codes[:, index] = np.array(lookup, np.int16).take(column.codes)
         if self.flagged:
             codes[:, len(self._codes) :] = gaps[:, self.flagged]
         return Inputs(self.scaler.apply(raw, gaps).astype(self.dtype, order="C"), codes)
 
     def unseen(self, batch: Batch, inputs: Inputs) -> dict[str, list[str]]:
         """By column, the category values in `batch` that training did not learn."""
-        if inputs.codes[:, : len(self._codes)].all():
+        codes = inputs.codes[:, : len(self._codes)]
+        if np.count_nonzero(codes) == codes.size:
             return {}
         found = {
             name: [t for t in batch.categories(name).counts() if t is not None and t not in known]

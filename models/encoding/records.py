@@ -1,12 +1,13 @@
-"""Rows as JSON gives them, read by a model's columns. Every JSON prediction passes through here."""
+"""Rows as requests give them, read by a model's columns. Every protocol's rows pass through here."""
 
 import re
+import struct
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import chain
+from functools import reduce
 from math import nan
-from operator import itemgetter
+from operator import iadd, itemgetter
 from typing import Any
 
 import numpy as np
@@ -29,43 +30,93 @@ from fitserve.models.core.table import Batch, Categories, Values
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 _PLAIN_NUMBERS = {int, float, type(None)}
 _PLAIN_TEXTS = {str, type(None)}
+_LISTS = {list, tuple}
+_NO_VALUE, _ONE_VALUE = np.broadcast_to(np.int32([[-1], [0]]), (2, 1))  # read-only
 
-Cells = Sequence[Any]
+Cells = Sequence[Any] | np.ndarray
 
 
 def read_records(columns: Sequence[Column], rows: Sequence[Any]) -> Batch:
     """Rows that are objects. Keys that name no column are ignored."""
-    return _read(columns, record_cells([column.name for column in columns], rows))
+    return read_cells(columns, record_cells([column.name for column in columns], rows))
 
 
 def read_lists(columns: Sequence[Column], names: Sequence[str], rows: Sequence[Any]) -> Batch:
     """Rows that are lists, with their values in the order of `names`."""
-    return _read(columns, list_cells([column.name for column in columns], names, rows))
+    return read_cells(columns, list_cells([column.name for column in columns], names, rows))
 
 
-def record_cells(wanted: Sequence[str], rows: Sequence[Any]) -> list[Cells]:
-    """The wanted values of each row, in the order of `wanted`."""
+def read_cells(columns: Sequence[Column], cells: Cells) -> Batch:
+    """One row's values after another, each row's in the order of `columns`."""
+    width = len(columns)
+    if any(column.type != "number" for column in columns) or (plain := _plain(cells)) is None:
+        return read_columns(columns, [cells[place::width] for place in range(width)])
+    values = _named(columns, plain.reshape(-1, width).T)
+    return Batch(values, np.arange(len(cells) // width))
+
+
+def read_columns(columns: Sequence[Column], by_column: Sequence[Cells]) -> Batch:
+    """Each column's values, all of one length."""
+    values: dict[str, Values] = {}
+    numeric, numeric_cells = [], []
+    for column, cells in zip(columns, by_column, strict=True):
+        if column.type == "number":
+            numeric.append(column)
+            numeric_cells.append(cells)
+        elif column.type == "category":
+            values[column.name] = _categories(column, cells)
+        else:
+            values[column.name] = _one_by_one(column, cells)
+    count = len(by_column[0])
+    plain = _plain(_joined(numeric_cells)) if set(map(type, numeric_cells)) <= _LISTS else None
+    if plain is None:
+        values |= _named(numeric, map(_numbers, numeric, numeric_cells))
+    else:
+        values |= _named(numeric, plain.reshape(len(numeric), count))
+    return Batch(values, np.arange(count))
+
+
+def packed(cells: Cells) -> Cells:
+    """Numbers as an array, which is read far quicker; anything else as it is. Only for cells
+    that are known to hold no boolean, which would pass for a number."""
+    try:
+        return np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
+    except (struct.error, OverflowError):
+        return cells
+
+
+def record_cells(wanted: Sequence[str], rows: Sequence[Any]) -> list[Any]:
+    """The wanted values of one row after another, in the order of `wanted`."""
     try:
         return _picked(rows, wanted)
     except (KeyError, TypeError):
-        return [_matched(wanted, row, place) for place, row in enumerate(rows)]
+        return _joined(_matched(wanted, row, place) for place, row in enumerate(rows))
 
 
-def list_cells(wanted: Sequence[str], names: Sequence[str], rows: Sequence[Any]) -> list[Cells]:
-    for place, row in enumerate(rows):
-        if not isinstance(row, list | tuple) or len(row) != len(names):
-            raise InvalidInputError(
-                "invalid_row",
-                f"rows[{place}] must be a list of {len(names)} values, one for each of `columns`.",
-            )
+def list_cells(wanted: Sequence[str], names: Sequence[str], rows: Sequence[Any]) -> list[Any]:
+    if not (set(map(type, rows)) <= _LISTS and set(map(len, rows)) <= {len(names)}):
+        for place, row in enumerate(rows):
+            if not isinstance(row, list | tuple) or len(row) != len(names):
+                raise InvalidInputError(
+                    "invalid_row",
+                    f"rows[{place}] must be a list of {len(names)} values, one for each of the "
+                    f"columns {listed(names)}.",
+                )
     if list(names) == list(wanted):
-        return list(rows)
+        return _joined(rows)
+    return _picked(rows, places_of(wanted, names, "`columns`"))
+
+
+def places_of(wanted: Sequence[str], names: Sequence[str], holder: str) -> list[int]:
+    """Where each wanted column stands among the names."""
     places = {name: place for place, name in enumerate(names)}
-    found = require_names(wanted, names, "`columns`")
-    counts = Counter(names)
+    if len(places) == len(names):
+        with suppress(KeyError):
+            return [places[name] for name in wanted]
+    found, counts = require_names(wanted, names, holder), Counter(names)
     if twice := [name for name in found if counts[name] > 1]:
-        raise InvalidInputError("duplicate_column", f"`columns` repeats {listed(twice)}.")
-    return _picked(rows, [places[name] for name in found])
+        raise InvalidInputError("duplicate_column", f"{holder} repeats {listed(twice)}.")
+    return [places[name] for name in found]
 
 
 def require_names(wanted: Sequence[str], present: Sequence[str], holder: str) -> list[str]:
@@ -123,9 +174,13 @@ def unusable(column: Column, value: object, where: str) -> InvalidInputError:
     )
 
 
-def _picked(rows: Sequence[Any], keys: Sequence[Any]) -> list[Cells]:
+def _picked(rows: Sequence[Any], keys: Sequence[Any]) -> list[Any]:
     picked = map(itemgetter(*keys), rows)
-    return list(picked if len(keys) > 1 else zip(picked))
+    return _joined(picked) if len(keys) > 1 else list(picked)
+
+
+def _joined(pieces: Iterable[Cells]) -> list[Any]:
+    return reduce(iadd, pieces, [])  # twice as fast as `chain`
 
 
 def _matched(wanted: Sequence[str], row: Any, place: int) -> Cells:
@@ -146,43 +201,35 @@ def _matched(wanted: Sequence[str], row: Any, place: int) -> Cells:
     return [flat[name] for name in require_names(wanted, list(flat), f"rows[{place}]")]
 
 
-def _read(columns: Sequence[Column], rows: list[Cells]) -> Batch:
-    by_column = list(zip(*rows, strict=True)) or [()] * len(columns)
+def _named(columns: Sequence[Column], by_column: Iterable[Floats]) -> dict[str, Values]:
+    """Number columns by name, with their stand-ins such as -999 made missing."""
     values: dict[str, Values] = {}
-    numeric, numeric_cells = [], []
-    for column, cells in zip(columns, by_column, strict=True):
-        if column.type == "number":
-            numeric.append(column)
-            numeric_cells.append(cells)
-        elif column.type == "category":
-            values[column.name] = _categories(column, cells)
-        else:
-            values[column.name] = _one_by_one(column, cells)
-    plain = _plain_numbers(numeric_cells, len(rows))
-    for place, column in enumerate(numeric):
-        numbers = _numbers(column, numeric_cells[place]) if plain is None else plain[place]
-        if len(column.spelling.missing) > 1:
-            numbers[np.isin(numbers, column.spelling.missing_numbers)] = nan
+    for column, numbers in zip(columns, by_column, strict=True):
+        if len(column.spelling.missing) > 1 and (stand_ins := column.spelling.missing_numbers):
+            numbers = np.where(np.isin(numbers, stand_ins), nan, numbers)
         values[column.name] = numbers
-    return Batch(values, np.arange(len(rows)))
+    return values
 
 
-def _plain_numbers(by_column: Sequence[Cells], row_count: int) -> Floats | None:
-    """(columns, rows) in one conversion, if no value needs a closer look."""
-    cells = list(chain.from_iterable(by_column))
-    if not set(map(type, cells)) <= _PLAIN_NUMBERS:
+def _plain(cells: Cells) -> Floats | None:
+    """In one conversion, if no value needs a closer look."""
+    if isinstance(cells, np.ndarray):
+        if cells.dtype.kind not in "fiu":
+            return None
+        numbers = cells.astype(np.float64, copy=False)
+    elif set(map(type, cells)) <= _PLAIN_NUMBERS:
+        try:
+            numbers = np.fromiter(cells, np.float64, len(cells))
+        except OverflowError:
+            return None
+    else:
         return None
-    try:
-        numbers = np.fromiter(cells, np.float64, len(cells))
-    except OverflowError:
-        return None
-    too_large = np.count_nonzero(np.abs(numbers) > FLOAT32_MAX)
-    return None if too_large else numbers.reshape(len(by_column), row_count)
+    return None if np.count_nonzero(np.abs(numbers) > FLOAT32_MAX) else numbers
 
 
 def _numbers(column: Column, cells: Cells) -> Floats:
-    plain = _plain_numbers([cells], len(cells))
-    return _one_by_one(column, cells) if plain is None else plain.ravel()
+    plain = _plain(cells)
+    return _one_by_one(column, cells) if plain is None else plain
 
 
 def _one_by_one(column: Column, cells: Cells) -> Floats:
@@ -192,7 +239,7 @@ def _one_by_one(column: Column, cells: Cells) -> Floats:
         value = _native(cell)
         number = nan if _is_missing(column, value) else read(column, value)
         if number is None or abs(number) > largest:
-            raise unusable(column, cell, f"rows[{place}]")
+            raise unusable(column, value, f"rows[{place}]")
         numbers.append(number)
     return np.array(numbers, np.float64)
 
@@ -230,22 +277,31 @@ def _date(column: Column, value: Any) -> float | None:
 
 
 def _categories(column: Column, cells: Cells) -> Categories:
+    if len(cells) == 1:  # as most requests are, and three times as fast
+        text = _category(column, _category_text(column, cells[0], 0))
+        return Categories(_NO_VALUE, []) if text is None else Categories(_ONE_VALUE, [text])
     if not set(map(type, cells)) <= _PLAIN_TEXTS:
         cells = [_category_text(column, cell, place) for place, cell in enumerate(cells)]
     values: dict[str, int] = {}
     code_of: dict[str | None, int] = dict.fromkeys(cells, -1)
     for cell in code_of:
-        if cell is not None and (text := tidy(cell)) not in column.spelling.missing:
-            if column.boolean and text.lower() in BOOLEANS:
-                text = text.lower()
-            elif column.spelling.point_zero and re.fullmatch(WHOLE, text):
-                text += ".0"
+        if (text := _category(column, cell)) is not None:
             code_of[cell] = values.setdefault(text, len(values))
     codes = np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells))
     return Categories(codes, list(values))
 
 
+def _category(column: Column, written: str | None) -> str | None:
+    if written is None or (text := tidy(written)) in column.spelling.missing:
+        return None
+    if column.boolean and text.lower() in BOOLEANS:
+        return text.lower()
+    return f"{text}.0" if column.spelling.point_zero and re.fullmatch(WHOLE, text) else text
+
+
 def _category_text(column: Column, cell: Any, place: int) -> str | None:
+    if type(cell) is str:
+        return cell
     value = _native(cell)
     if isinstance(value, str):
         return value

@@ -1,35 +1,39 @@
-"""Scores as JSON, CSV or Parquet."""
+"""Predictions as JSON, CSV or Parquet."""
 
-import io
 import json
-from functools import lru_cache
-from urllib.parse import quote
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from typing import IO, Any
 
 import numpy as np
 import orjson
 import polars as pl
 from fastapi import Response
+from fastapi.responses import StreamingResponse
 
 from fitserve.models.core.errors import Notice
 from fitserve.models.core.spelling import number_pattern
-from fitserve.models.model import Model
+from fitserve.models.model import Model, Predictions, unseen_warnings
 from fitserve.service.datasets.reader.naming import distinct_names
-from fitserve.service.datasets.reader.source import EXACT_WHOLE, text_of
-from fitserve.service.registry.resolver import VersionKey
-from fitserve.service.serving.scoring import Scores
+from fitserve.service.datasets.reader.source import text_of
+from fitserve.service.serving.prediction import Served
+from fitserve.service.serving.spool import Spool, column_of
 
 JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
 _MEDIA_TYPES = {JSON: JSON, "*/*": JSON, CSV: CSV, "text/*": CSV, PARQUET: PARQUET}
 _MEDIA_TYPES |= {"application/x-parquet": PARQUET, "application/parquet": PARQUET}
 _FORMULA = r"^\s*[=+\-@\t\r]"
 _MOST_HEADER_CHARS = 3000
+_SEND_BYTES = 2**18
+
+dumps = partial(orjson.dumps, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 @lru_cache(64)
-def preferred_type(accept: str) -> str:
+def preferred_type(accept: bytes) -> str:
     """The answer's media type for an Accept header. JSON if the header names none of ours."""
     weights = {}
-    for entry in accept.lower().replace(" ", "").split(","):
+    for entry in accept.decode("latin-1").lower().replace(" ", "").split(","):
         kind, _, weight = entry.partition(";q=")
         if (name := kind.partition(";")[0]) in _MEDIA_TYPES:
             is_number = weight.replace(".", "", 1).isdecimal()
@@ -37,67 +41,119 @@ def preferred_type(accept: str) -> str:
     return _MEDIA_TYPES[max(weights, key=weights.__getitem__, default=JSON)]
 
 
-def answer(
-    key: VersionKey, model: Model, scores: Scores, media_type: str, *, probabilities: bool
-) -> Response:
-    if media_type == JSON:
-        return Response(_as_json(key, model, scores, probabilities), media_type=JSON)
-    names, columns = _as_table(model, scores, probabilities)
-    headers = {
-        "Fitserve-Model": quote(key.name),
-        "Fitserve-Version": str(key.number),
-        "Fitserve-Warnings": _as_header(scores.warnings),
-    }
-    file = io.BytesIO()
-    if media_type == CSV:
+def as_json(served: Served, kept: dict[str, list[Any]], found: Predictions) -> Response:
+    """For rows in memory."""
+    body = _fields(served, found)
+    if kept:
+        body["kept"] = kept
+    body["warnings"] = [dict(notice) for notice in unseen_warnings(found.unseen)]
+    return Response(dumps(body), media_type=JSON)
+
+
+def streamed(served: Served, spool: Spool, media_type: str) -> Response:
+    """Sent from a file that stays open, and so outlasts the spool's folder."""
+    headers = dict(served.headers)
+    if media_type != JSON:
+        headers["Fitserve-Warnings"] = _as_header(spool.warnings)
+    path = spool.folder / "answer"
+    with path.open("wb") as file:
+        _WRITERS[media_type](served, spool, file)
+    headers["Content-Length"] = str(path.stat().st_size)
+    return StreamingResponse(_pieces(path.open("rb")), headers=headers, media_type=media_type)
+
+
+def _pieces(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        yield from iter(partial(file.read, _SEND_BYTES), b"")
+
+
+def _intervals(model: Model, found: Predictions) -> Any:
+    assert found.intervals is not None
+    if len(targets := model.card.targets) == 1:
+        return np.ascontiguousarray(found.intervals[:, 0])
+    return [dict(zip(targets, row, strict=True)) for row in found.intervals.tolist()]
+
+
+def _probabilities(model: Model, found: Predictions) -> Any:
+    return np.ascontiguousarray(found.probabilities)
+
+
+_BY_ROW: dict[str, Callable[[Model, Predictions], Any]] = {
+    "predictions": Model.answers,
+    "probabilities": _probabilities,
+    "intervals": _intervals,
+}
+
+
+def _fields(served: Served, found: Predictions) -> dict[str, Any]:
+    model, (name, number) = served.model, served.key
+    fields = {"model": name, "version": number, "predictions": model.answers(found)}
+    if found.probabilities is not None:
+        fields |= {"classes": model.card.classes, "probabilities": _probabilities(model, found)}
+    if found.intervals is not None:
+        fields["intervals"] = _intervals(model, found)
+    return fields
+
+
+def _write_json(served: Served, spool: Spool, file: IO[bytes]) -> None:
+    def write_list(pieces: Iterator[Any]) -> None:
+        for place, piece in enumerate(pieces):
+            file.write((b"," if place else b"[") + dumps(piece)[1:-1])
+        file.write(b"]")
+
+    for place, (name, value) in enumerate(_fields(served, next(spool.predictions())).items()):
+        file.write((b"," if place else b"{") + dumps(name) + b":")
+        if name in _BY_ROW:
+            write_list(_BY_ROW[name](served.model, found) for found in spool.predictions())
+        else:
+            file.write(dumps(value))
+    for place, name in enumerate(spool.kept_names):
+        file.write((b"," if place else b',"kept":{') + dumps(name) + b":")
+        write_list(column.to_list() for column in spool.kept(name))
+    file.write(b"}" if spool.kept_names else b"")
+    file.write(b',"warnings":' + dumps([dict(notice) for notice in spool.warnings]) + b"}")
+
+
+def _write_csv(served: Served, spool: Spool, file: IO[bytes]) -> None:
+    for place, (names, columns) in enumerate(_tables(served.model, spool)):
         names = _kept_as_text(pl.Series(names)).to_list()
-        _frame(names, [_kept_as_text(column) for column in columns]).write_csv(file)
-    else:
-        _frame(names, columns).write_parquet(file)
-    return Response(file.getbuffer(), headers=headers, media_type=media_type)
+        frame = _frame(names, [_kept_as_text(column) for column in columns])
+        frame.write_csv(file, include_header=not place)
 
 
-def _as_json(key: VersionKey, model: Model, scores: Scores, probabilities: bool) -> bytes:
-    body: dict[str, object] = {
-        "model": key.name,
-        "version": key.number,
-        "predictions": model.answers(scores.predictions),
-    }
-    if probabilities:
-        body["classes"] = model.card.classes
-        body["probabilities"] = np.ascontiguousarray(scores.predictions.probabilities)
-    if scores.kept:
-        body["kept"] = scores.kept
-    body["warnings"] = [notice.model_dump() for notice in scores.warnings]
-    return orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)
+def _write_parquet(served: Served, spool: Spool, file: IO[bytes]) -> None:
+    paths = [spool.folder / f"{part}-table" for part in range(spool.part_count)]
+    for path, table in zip(paths, _tables(served.model, spool), strict=True):
+        _frame(*table).write_ipc(path)
+    pl.scan_ipc(paths, glob=False).sink_parquet(file)
 
 
-def _as_table(
-    model: Model, scores: Scores, probabilities: bool
-) -> tuple[list[str], list[pl.Series]]:
-    card, found = model.card, scores.predictions
-    names = [f"prediction_{name}" for name in card.targets] if card.targets[1:] else ["prediction"]
-    if card.classes is None:
-        columns = [pl.Series(values) for values in found.values.T]
-    else:
-        columns = [_column_of(list(card.classes)).gather(found.values)]
-        if probabilities and found.probabilities is not None:
-            names += [f"probability_{text_of(label)}" for label in card.classes]
-            columns += [pl.Series(values) for values in found.probabilities.T]
-    # Our own names are claimed first, so it is a kept column that gives way.
-    names, _ = distinct_names([*names, *scores.kept])
-    kept = [_column_of(values) for values in scores.kept.values()]
-    return names[len(columns) :] + names[: len(columns)], kept + columns
+_WRITERS = {JSON: _write_json, CSV: _write_csv, PARQUET: _write_parquet}
 
 
-def _column_of(values: list[object]) -> pl.Series:
-    kinds = set(map(type, values)) - {type(None)}
-    fits_float = not any(type(value) is int and abs(value) >= EXACT_WHOLE for value in values)
-    if kinds in ({bool}, {int}, {float}) or (kinds == {int, float} and fits_float):
-        return pl.Series(values, strict=False)
-    return pl.Series(
-        [None if value is None else text_of(value) for value in values], dtype=pl.String
-    )
+def _tables(model: Model, spool: Spool) -> Iterator[tuple[list[str], list[pl.Series]]]:
+    kept_columns = map(spool.kept, spool.kept_names)
+    for found, *kept in zip(spool.predictions(), *kept_columns, strict=True):
+        own_names, own = zip(*_columns(model, found), strict=True)
+        # Our own names are claimed first, so it is a kept column that gives way.
+        names, _ = distinct_names([*own_names, *spool.kept_names])
+        yield names[len(own) :] + names[: len(own)], [*kept, *own]
+
+
+def _columns(model: Model, found: Predictions) -> Iterator[tuple[str, pl.Series]]:
+    card = model.card
+    if card.classes is not None:
+        yield "prediction", column_of(list(card.classes)).gather(found.values)
+        if found.probabilities is not None:
+            for label, values in zip(card.classes, found.probabilities.T, strict=True):
+                yield f"probability_{text_of(label)}", pl.Series(values)
+        return
+    for place, target in enumerate(card.targets):
+        suffix = f"_{target}" if card.targets[1:] else ""
+        yield f"prediction{suffix}", pl.Series(found.values[:, place])
+        if found.intervals is not None:
+            yield f"low{suffix}", pl.Series(found.intervals[:, place, 0])
+            yield f"high{suffix}", pl.Series(found.intervals[:, place, 1])
 
 
 def _frame(names: list[str], columns: list[pl.Series]) -> pl.DataFrame:

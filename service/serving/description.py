@@ -1,42 +1,20 @@
-"""The predict call's parameters and bodies for OpenAPI, since its route reads them itself."""
+"""Parameters and bodies for OpenAPI, since the predicting routes read them themselves."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from pydantic import BaseModel
+
+from fitserve.service.bodies import schema_of
 from fitserve.service.datasets.uploads import FILE_BODIES
 from fitserve.service.serving.answers import CSV, JSON, PARQUET
-from fitserve.service.serving.schemas import PredictAnswer, PredictOptions, PredictRequest
+from fitserve.service.serving.schemas import Choices, PredictAnswer, PredictOptions
 
-_FLAT = {"district": "north", "area": 54.5, "rooms": 2, "year_built": 1990, "balcony": "yes"}
-_EXAMPLES = {
-    "objects": {"rows": [_FLAT]},
-    "lists": {"columns": list(_FLAT), "rows": [list(_FLAT.values())]},
-    "a stored dataset": {"dataset": "flats"},
-}
-_CSV_EXAMPLE = f"{','.join(_FLAT)}\n{','.join(map(str, _FLAT.values()))}\n"
-_OPTIONS = PredictOptions.model_json_schema()["properties"]
-_OWN_OPTIONS_FIRST = dict.fromkeys([*PredictOptions.__annotations__, *_OPTIONS])
-
-REQUEST: dict[str, Any] = {
-    "parameters": [
-        {
-            "name": name,
-            "in": "query",
-            "description": _OPTIONS[name]["description"],
-            "schema": {key: value for key, value in _OPTIONS[name].items() if value is not None},
-        }
-        for name in _OWN_OPTIONS_FIRST
-    ],
-    "requestBody": {
-        "required": True,
-        "content": {
-            JSON: {
-                "schema": PredictRequest.model_json_schema(),
-                "examples": {name: {"value": value} for name, value in _EXAMPLES.items()},
-            },
-            CSV: {"schema": {"type": "string"}, "examples": {"one row": {"value": _CSV_EXAMPLE}}},
-            **FILE_BODIES,
-        },
-    },
+FLAT = {"district": "north", "area": 54.5, "rooms": 2, "year_built": 1990, "balcony": "yes"}
+_CSV_EXAMPLE = f"{','.join(FLAT)}\n{','.join(map(str, FLAT.values()))}\n"
+_FILES = {
+    CSV: {"schema": {"type": "string"}, "examples": {"one row": {"value": _CSV_EXAMPLE}}},
+    **FILE_BODIES,
 }
 
 RESPONSES: dict[int | str, dict[str, Any]] = {
@@ -50,3 +28,28 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
         },
     }
 }
+
+
+def request(
+    options: type[Choices], body: type[BaseModel], examples: Mapping[str, Any]
+) -> dict[str, Any]:
+    fields = options.model_json_schema()["properties"]
+    own_first = dict.fromkeys([*Choices.model_fields, *options.__annotations__, *fields])
+    parameters = [
+        {
+            "name": name,
+            "in": "query",
+            "description": fields[name]["description"],
+            "schema": {key: value for key, value in fields[name].items() if value is not None},
+        }
+        for name in own_first
+    ]
+    shown = {name: {"value": value} for name, value in examples.items()}
+    content = {JSON: {"schema": schema_of(body), "examples": shown}}
+    return {"parameters": parameters, "requestBody": {"required": True, "content": content}}
+
+
+def request_or_file(body: type[BaseModel], examples: Mapping[str, Any]) -> dict[str, Any]:
+    described = request(PredictOptions, body, examples)
+    described["requestBody"]["content"] |= _FILES
+    return described

@@ -1,64 +1,94 @@
-"""Understanding a predict request. FastAPI's own parsing would cost more than a prediction."""
+"""What the protocols share in reading requests. FastAPI's ways would cost more than predicting."""
 
 import re
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, TypeVar, get_origin
 
+import numpy as np
 import orjson
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
+from starlette.datastructures import QueryParams
+from starlette.requests import ClientDisconnect
 
-from fitserve.models.core.errors import InvalidInputError, listed
-from fitserve.models.model import Model
-from fitserve.service.datasets.reader.overrides import Overrides
-from fitserve.service.serving.schemas import PredictOptions, PredictRequest
+from fitserve.models.core.errors import InvalidInputError
+from fitserve.models.encoding.records import Cells, packed
+from fitserve.service.bodies import check_size
+from fitserve.service.serving.prediction import Served
+from fitserve.service.serving.scheduling import INLINE_BODY_BYTES, MOST_SHARING_ROWS
 
 Validated = TypeVar("Validated", bound=BaseModel)
+RawHeaders = Mapping[bytes, bytes]
 
-_NO_OPTIONS = PredictOptions()
-_LISTS = {n for n, f in PredictOptions.model_fields.items() if get_origin(f.annotation) is list}
-_OBJECT = re.compile(rb"\s*\{")
-_UNQUOTED_KEY = re.compile(rb"\s*\{\s*'?\w+'?\s*:")
-
-
-def read_options(request: Request, model: Model) -> PredictOptions:
-    if not request.scope["query_string"]:
-        return _NO_OPTIONS
-    query = request.query_params
-    given = {name: query.getlist(name) if name in _LISTS else query[name] for name in query}
-    options = _validated(PredictOptions, given, "query")
-    if options.probabilities and model.card.classes is None:
-        raise InvalidInputError(
-            "probabilities_need_classes",
-            "This model predicts numbers, so it has no `probabilities`. Leave that out.",
-        )
-    return options
+_TEXT_OR_CONSTANT = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN|-?Infinity', re.DOTALL)
+_CONSTANTS = {b"NaN": b"null", b"Infinity": b'"Infinity"', b"-Infinity": b'"-Infinity"'}
 
 
-def read_json_request(body: bytes, model: Model, options: PredictOptions) -> PredictRequest | None:
-    """None if the body is a file instead. Clients' content types are too often wrong to go by."""
-    if not _OBJECT.match(body):
+async def small_body(request: Request, headers: RawHeaders) -> bytes | None:
+    """The body, if it is known to be small and is not compressed. Otherwise it is left unread."""
+    size = int(headers.get(b"content-length", 0))
+    if not 0 < size <= INLINE_BODY_BYTES or b"content-encoding" in headers:
         return None
+    check_size(size, request.app.state.limits, "max_predict_bytes")
+    pieces = []
+    while True:
+        message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        pieces.append(message.get("body", b""))
+        if not message.get("more_body"):
+            return b"".join(pieces)
+
+
+def read_json(text: bytes) -> Any:
+    """Python's clients write a bare NaN, which is a missing value, and Infinity, which its
+    column then refuses."""
     try:
-        document = orjson.loads(body)
+        try:
+            return orjson.loads(text)
+        except orjson.JSONDecodeError:
+            if b"NaN" not in text and b"Infinity" not in text:
+                raise
+        return orjson.loads(_TEXT_OR_CONSTANT.sub(lambda m: _CONSTANTS.get(m[0], m[0]), text))
     except orjson.JSONDecodeError as error:
-        if _UNQUOTED_KEY.match(body):
-            raise InvalidInputError("invalid_json", f"The JSON is not valid: {error}.") from None
-        return None  # JSON Lines, or else the file reader will say what is wrong
-    fields = document.keys() & {"rows", "dataset"}
-    is_list = isinstance(document.get("rows"), list)
-    if not is_list and fields <= {column.name for column in model.card.inputs}:
-        return None
-    if overrides := sorted(options.model_fields_set & Overrides.model_fields.keys()):
-        raise InvalidInputError(
-            "override_needs_file", f"{listed(overrides)} can be set only when a file is sent."
-        )
-    return _validated(PredictRequest, document, "body")
+        raise InvalidInputError("invalid_json", f"The JSON is not valid: {error}.") from None
 
 
-def _validated(kind: type[Validated], given: dict[str, Any], source: str) -> Validated:
+def quickest_form(served: Served, cells: Cells, text: bytes) -> Cells:
+    """Many numbers as an array. Searching their JSON text for a boolean takes a thirtieth of the
+    time that it takes to ask each value its type."""
+    if len(cells) <= MOST_SHARING_ROWS * len(served.names) or not served.takes_only_numbers:
+        return cells
+    letters = np.frombuffer(text, np.uint8)
+    ends = np.flatnonzero(letters == ord("e"))
+    last_three = letters.take(ends[:, None] - [2, 1, 0], mode="clip").tobytes()
+    return cells if b"rue" in last_three or b"lse" in last_three else packed(cells)
+
+
+def read_options(
+    kind: type[Validated], query: bytes, in_body: Mapping[str, Any], field: str = ""
+) -> Validated:
+    """From the URL's query, and over those the ones that the body has under `field`."""
+    options: Validated = _from_query(kind, query)  # type: ignore[assignment]  # lost by the cache
+    if not in_body:
+        return options
+    given = options.model_dump(exclude_unset=True) | dict(in_body)
+    return validated(kind, given, "query", field)
+
+
+@lru_cache(256)
+def _from_query(kind: type[BaseModel], text: bytes) -> BaseModel:
+    query, fields = QueryParams(text), kind.model_fields
+    lists = {name for name, field in fields.items() if get_origin(field.annotation) is list}
+    given = {name: query.getlist(name) if name in lists else query[name] for name in query}
+    return validated(kind, given, "query")
+
+
+def validated(kind: type[Validated], given: Any, *place: str) -> Validated:
     try:
         return kind.model_validate(given)
     except ValidationError as error:
-        faults = [{**fault, "loc": (source, *fault["loc"])} for fault in error.errors()]
+        faults = [{**fault, "loc": (*place, *fault["loc"])} for fault in error.errors()]
         raise RequestValidationError(faults, body=given) from None

@@ -13,11 +13,18 @@ from fitserve.service.names import NameOrId
 Value = Label | None
 
 
-class PredictOptions(Overrides):
+class Choices(Frozen):
+    """What every protocol may ask of a prediction."""
+
     probabilities: bool = False
     """Add `classes`, and each row's probability of each."""
     threshold: float | None = Field(None, ge=0, le=1)
     """For two classes, the probability from which to predict the positive one."""
+    interval: float | None = Field(None, gt=0, lt=1)
+    """For a regression, add `intervals` that hold the true value with this probability."""
+
+
+class PredictOptions(Overrides, Choices):
     keep: list[str] = Field(default_factory=list)
     """Input columns to copy into the answer, such as an id."""
 
@@ -54,6 +61,8 @@ class PredictAnswer(Frozen):
     """With `probabilities=true`: the labels, sorted."""
     probabilities: list[list[float]] | None = None
     """With `probabilities=true`: for each row, the probability of each of `classes`."""
+    intervals: list[list[float] | dict[str, list[float]]] | None = None
+    """With `interval`: for each row `[low, high]`, or an object with those for each target."""
     kept: dict[str, list[Any]] | None = None
     """With `keep`: those columns' values."""
     warnings: list[Notice]

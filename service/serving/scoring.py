@@ -1,124 +1,103 @@
-"""Predicting for rows, a stored dataset or a file. All three are read by the model's columns."""
+"""Predicting for a stored dataset or a file, a part at a time. Both are read by the model's
+columns."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from fitserve.models.core.errors import InvalidInputError, Notice, listed
-from fitserve.models.core.table import Batch, batches
-from fitserve.models.encoding import records
-from fitserve.models.model import Model, Predictions, unseen_warnings
+from fitserve.models.core.errors import Notice
+from fitserve.models.core.schema import Column
+from fitserve.models.core.table import Batch, Values, batches
+from fitserve.models.encoding.records import require_names
 from fitserve.service.datasets import catalog
 from fitserve.service.datasets.reader.cells import tidied
 from fitserve.service.datasets.reader.reading import Reader, TypedChunk
 from fitserve.service.datasets.reader.source import EXACT_WHOLE
 from fitserve.service.datasets.rows import json_values
-from fitserve.service.datasets.stored import values_of
+from fitserve.service.datasets.stored import StoredTable, values_of
 from fitserve.service.datasets.tables import Dataset
+from fitserve.service.serving.prediction import Served
 from fitserve.service.serving.schemas import PredictOptions
+from fitserve.service.serving.spool import Spool
 from fitserve.service.settings import Limits
 from fitserve.service.storage import Storage
 
-MOST_UNSEEN_VALUES = 8
+CELLS_A_PART = 2**18  # of the answer, which with many classes is far wider than the rows
 
 
-@dataclass(frozen=True, slots=True)
-class Scores:
-    predictions: Predictions
-    kept: dict[str, list[Any]]
-    reader_notices: list[Notice] = field(default_factory=list)
+@dataclass(frozen=True)
+class Job:
+    served: Served
+    options: PredictOptions
+    storage: Storage
+    limits: Limits
+    spool: Spool
 
-    @property
-    def warnings(self) -> list[Notice]:
-        return self.reader_notices + unseen_warnings(self.predictions.unseen)
-
-
-def score_rows(
-    model: Model, rows: Sequence[Any], names: Sequence[str] | None, options: PredictOptions
-) -> Scores:
-    inputs, keep = model.card.inputs, options.keep
-    if names is None:
-        batch = records.read_records(inputs, rows)
-        cells = records.record_cells(keep, rows) if keep else []
-    else:
-        batch = records.read_lists(inputs, names, rows)
-        cells = records.list_cells(keep, names, rows) if keep else []
-    kept = {name: [row[place] for row in cells] for place, name in enumerate(keep)}
-    for name, values in kept.items():
-        if not {dict, list}.isdisjoint(map(type, values)):
-            raise InvalidInputError(
-                "invalid_value", f"`keep` cannot copy {listed([name])}, which has nested values."
-            )
-    return Scores(model.predict(batch, options.threshold), kept)
+    def score(self, batch: Batch, kept: Mapping[str, pl.Series]) -> None:
+        card = self.served.model.card
+        step = max(CELLS_A_PART // (len(card.classes or card.targets) + 4), 1)
+        for start in range(0, len(batch), step):
+            rows = slice(start, start + step)
+            found = self.served.predict(batch[rows], self.options)
+            self.spool.add(found, {name: column[rows] for name, column in kept.items()})
 
 
-def score_dataset(
-    model: Model, dataset: Dataset, options: PredictOptions, storage: Storage, limits: Limits
-) -> Scores:
-    inputs, stored = model.card.inputs, catalog.open_table(storage, dataset)
-    found = records.require_names(options.keep, stored.schema.names, "The dataset")
-    kept_columns = dict(zip(options.keep, stored.schema.select(found, "keep"), strict=True))
-    kept: dict[str, list[Any]] = {name: [] for name in kept_columns}
+def score_dataset(dataset: Dataset, job: Job) -> None:
+    card, stored = job.served.model.card, catalog.open_table(job.storage, dataset)
+    found = require_names(job.options.keep, stored.schema.names, "The dataset")
+    keep = dict(zip(job.options.keep, stored.schema.select(found, "keep"), strict=True))
     with (
         catalog.while_present(dataset),
-        catalog.table_as(storage, limits, dataset, inputs, model.card.targets) as table,
+        catalog.table_as(job.storage, job.limits, dataset, card.inputs, card.targets) as table,
     ):
-        parts = batches(table, [column.name for column in inputs])
-        predictions = _joined([_predict(model, batch, options) for batch in parts])
-        for batch in batches(stored, list(dict.fromkeys(found))):
-            for name, column in kept_columns.items():
-                kept[name] += json_values(column, batch.columns[column.name])
-    return Scores(predictions, kept)
+        for batch in batches(table, job.served.names):
+            job.score(batch, _stored_cells(stored, keep, batch) if keep else {})
 
 
-def score_file(
-    model: Model, path: Path, options: PredictOptions, storage: Storage, limits: Limits
-) -> Scores:
-    def score(chunks: Iterator[TypedChunk]) -> list[tuple[Predictions, list[pl.Series]]]:
-        return [(_predict(model, _batch(reader.names, c), options), c.kept) for c in chunks]
-
-    with storage.scratch_folder() as scratch:
-        card = model.card
-        reader = Reader(path, options, limits, scratch, card.inputs, options.keep, card.targets)
-        parts, cells = zip(*reader.read(score), strict=True)
-    columns = zip(options.keep, zip(*cells, strict=True), strict=True)
-    kept = {name: _kept_values(pieces) for name, pieces in columns}
-    return Scores(_joined(parts), kept, reader.notices + _blank_row_notices(reader))
-
-
-def _batch(names: Sequence[str], chunk: TypedChunk) -> Batch:
-    columns = dict(zip(names, map(values_of, chunk.columns), strict=True))
-    return Batch(columns, np.arange(len(chunk)))
+def _stored_cells(
+    stored: StoredTable, keep: Mapping[str, Column], batch: Batch
+) -> dict[str, pl.Series]:
+    """For the batch's rows, whose parts may end elsewhere if the dataset was read again."""
+    first, end = int(batch.positions[0]), int(batch.positions[-1]) + 1
+    pieces = [
+        stored.read(number, list({column.name for column in keep.values()}))[
+            max(first - part.first_row, 0) : end - part.first_row
+        ]
+        for number, part in enumerate(stored.parts)
+        if part.first_row < end and first < part.first_row + part.row_count
+    ]
+    return {
+        name: pl.concat([_as_shown(column, piece.columns[column.name]) for piece in pieces])
+        for name, column in keep.items()
+    }
 
 
-def _predict(model: Model, batch: Batch, options: PredictOptions) -> Predictions:
-    """Without the probabilities, unless they are wanted: for many rows they are most of it."""
-    found = model.predict(batch, options.threshold)
-    return found if options.probabilities else Predictions(found.values, None, found.unseen)
+def _as_shown(column: Column, values: Values) -> pl.Series:
+    if column.type == "number":
+        is_exact = max(abs(column.minimum or 0), abs(column.maximum or 0)) < EXACT_WHOLE
+        numbers = pl.Series(values, nan_to_null=True)
+        return numbers.cast(pl.Int64) if column.whole and is_exact else numbers
+    return pl.Series(json_values(column, values), dtype=pl.Boolean if column.boolean else pl.String)
 
 
-def _joined(parts: Sequence[Predictions]) -> Predictions:
-    unseen: dict[str, list[str]] = {}
-    for part in parts:
-        for name, texts in part.unseen.items():
-            unseen[name] = list(dict.fromkeys([*unseen.get(name, []), *texts]))[:MOST_UNSEEN_VALUES]
-    probabilities = [part.probabilities for part in parts if part.probabilities is not None]
-    values: NDArray[Any] = np.concatenate([part.values for part in parts])
-    return Predictions(values, np.concatenate(probabilities) if probabilities else None, unseen)
+def score_file(path: Path, job: Job) -> None:
+    card, keep = job.served.model.card, job.options.keep
 
+    def score(chunks: Iterator[TypedChunk]) -> None:
+        job.spool.clear()
+        for chunk in chunks:
+            columns = dict(zip(reader.names, map(values_of, chunk.columns), strict=True))
+            kept = dict(zip(keep, map(tidied, chunk.kept), strict=True))
+            job.score(Batch(columns, np.arange(len(chunk))), kept)
 
-def _kept_values(pieces: Sequence[pl.Series]) -> list[Any]:
-    """The file's cells, as whole numbers if that changes none of them."""
-    texts = pl.concat([tidied(piece) for piece in pieces])
-    whole = texts.cast(pl.Int64, strict=False)
-    if whole.cast(pl.String).equals(texts) and not (whole.abs() >= EXACT_WHOLE).any():
-        return whole.to_list()
-    return texts.to_list()
+    with job.storage.scratch_folder() as scratch:
+        reader = Reader(path, job.options, job.limits, scratch, card.inputs, keep, card.targets)
+        reader.read(score)
+    job.spool.keep_as_whole_numbers()
+    job.spool.notices = reader.notices + _blank_row_notices(reader)
 
 
 def _blank_row_notices(reader: Reader) -> list[Notice]:

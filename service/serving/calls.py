@@ -1,0 +1,148 @@
+"""A call whose body is a JSON request or a file, and whose answer is JSON, CSV or Parquet."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+from starlette.datastructures import State
+
+from fitserve.models.core.errors import InvalidInputError, listed
+from fitserve.models.encoding import records
+from fitserve.models.model import Predictions
+from fitserve.service.bodies import LimitedRequest, check_size
+from fitserve.service.datasets import catalog
+from fitserve.service.datasets.reader.overrides import Overrides
+from fitserve.service.datasets.uploads import receive_file
+from fitserve.service.serving import answers, scoring
+from fitserve.service.serving.prediction import Served
+from fitserve.service.serving.requests import quickest_form, read_json, read_options, small_body
+from fitserve.service.serving.scheduling import Question, Work, answer, carry_out
+from fitserve.service.serving.schemas import PredictOptions
+from fitserve.service.serving.spool import Spool, column_of
+
+_OBJECT = re.compile(rb"\s*\{")
+_JSON_LINES = re.compile(rb"\s*\{[^\n]*\}[ \t\r]*\n\s*\{")
+_UNQUOTED_KEY = re.compile(rb"\s*\{\s*'?\w+'?\s*:")
+_HEAD_BYTES = 2**22
+_OVERRIDES = frozenset(Overrides.model_fields)
+
+# From a JSON object, the work that it asks for; or None if the object is itself a file's row.
+Payload = Callable[["Call", dict[str, Any]], Work | None]
+
+
+async def serve(reference: str, request: Request, payload: Payload) -> Response:
+    scope, state = request.scope, request.app.state
+    headers, query = dict(scope["headers"]), scope["query_string"]
+    served = await state.models.served(reference)
+    options = read_options(PredictOptions, query, {})
+    media_type = answers.preferred_type(headers.get(b"accept", b""))
+    call = Call(state, served, query, options, media_type, payload)
+    sent_as = headers.get(b"content-type", b"").lower()
+    is_form = sent_as.startswith(b"multipart/")
+    if not is_form and (body := await small_body(request, headers)):
+        return await answer(served, call.for_body, body)
+    is_json = sent_as.partition(b";")[0] == b"application/json"
+    request = LimitedRequest(request, "max_predict_bytes" if is_json else "max_upload_bytes")
+    with state.storage.scratch_folder() as folder:
+        upload = await receive_file(request, folder)
+        return await run_in_threadpool(call.for_file if is_form else call.for_saved, upload.path)
+
+
+@dataclass(slots=True)
+class Call:
+    state: State
+    served: Served
+    query: bytes
+    options: PredictOptions
+    media_type: str
+    payload: Payload
+    text: bytes = b""  # of the JSON request
+
+    def for_body(self, body: bytes) -> Work:
+        return self._asked_in(body) or partial(self._for_small_file, body)
+
+    def for_saved(self, path: Path) -> Response:
+        """Only a body that may be a JSON request is read whole."""
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+        if _OBJECT.match(head) and not _JSON_LINES.match(head):
+            check_size(path.stat().st_size, self.state.limits, "max_predict_bytes")
+            if work := self._asked_in(path.read_bytes()):
+                return carry_out(self.served, work)
+        return self.for_file(path)
+
+    def for_rows(self, rows: Sequence[Any], names: Sequence[str] | None) -> Question:
+        """Objects, or with `names` lists."""
+        self._refuse_overrides()
+        served, keep = self.served, self.options.keep
+        cells = quickest_form(served, _cells(served.names, rows, names), self.text)
+        kept = _kept(keep, _cells(keep, rows, names)) if keep else {}
+        if self.media_type == answers.JSON:
+            return Question(cells, self.options, partial(answers.as_json, served, kept))
+        return Question(cells, self.options, partial(self._as_table, kept), writes_files=True)
+
+    def for_dataset(self, reference: str) -> Response:
+        self._refuse_overrides()
+        with self.state.database() as session:
+            dataset = catalog.find(session, reference)
+        return self._spooled(partial(scoring.score_dataset, dataset))
+
+    def for_file(self, path: Path) -> Response:
+        return self._spooled(partial(scoring.score_file, path))
+
+    def _asked_in(self, body: bytes) -> Work | None:
+        """None if the body is a file. Clients' content types are too often wrong to go by."""
+        if not _OBJECT.match(body):
+            return None
+        try:
+            document = read_json(body)
+        except InvalidInputError:
+            if _UNQUOTED_KEY.match(body):
+                raise
+            return None  # JSON Lines, or else the file reader will say what is wrong
+        self.text = body
+        return self.payload(self, document)
+
+    def _for_small_file(self, body: bytes) -> Response:
+        with self.state.storage.scratch_folder() as folder:
+            (folder / "upload").write_bytes(body)
+            return self.for_file(folder / "upload")
+
+    def _as_table(self, kept: dict[str, list[Any]], found: Predictions) -> Response:
+        columns = {name: column_of(values) for name, values in kept.items()}
+        return self._spooled(lambda job: job.spool.add(found, columns))
+
+    def _spooled(self, fill: Callable[[scoring.Job], None]) -> Response:
+        storage = self.state.storage
+        with storage.scratch_folder() as folder:
+            spool = Spool(folder)
+            fill(scoring.Job(self.served, self.options, storage, self.state.limits, spool))
+            return answers.streamed(self.served, spool, self.media_type)
+
+    def _refuse_overrides(self) -> None:
+        if overrides := _OVERRIDES & self.options.model_fields_set:
+            raise InvalidInputError(
+                "override_needs_file",
+                f"{listed(sorted(overrides))} can be set only when a file is sent.",
+            )
+
+
+def _cells(wanted: Sequence[str], rows: Sequence[Any], names: Sequence[str] | None) -> list[Any]:
+    if names is None:
+        return records.record_cells(wanted, rows)
+    return records.list_cells(wanted, names, rows)
+
+
+def _kept(keep: Sequence[str], cells: list[Any]) -> dict[str, list[Any]]:
+    kept = {name: cells[place :: len(keep)] for place, name in enumerate(keep)}
+    for name, values in kept.items():
+        if not {dict, list}.isdisjoint(map(type, values)):
+            raise InvalidInputError(
+                "invalid_value", f"`keep` cannot copy {listed([name])}, which has nested values."
+            )
+    return kept

@@ -1,0 +1,118 @@
+"""Where a request is answered: together with others, alone on the event loop, or in a thread.
+
+For a row or a few, NumPy's calls cost far more than their arithmetic. So the small requests that
+arrive in one turn of the event loop share a prediction. None of them waits for more to arrive.
+"""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fastapi import Response
+from fastapi.concurrency import run_in_threadpool
+
+from fitserve.models.core.errors import InvalidInputError
+from fitserve.models.core.table import Batch
+from fitserve.models.encoding.records import Cells, read_cells
+from fitserve.models.model import Predictions
+from fitserve.service.serving.prediction import Served
+from fitserve.service.serving.schemas import Choices
+
+MOST_SHARING_ROWS = 16
+# Work below both of these takes a few milliseconds at most, and a thread would only add to it.
+INLINE_BODY_BYTES = 2**18
+INLINE_ROWS_TIMES_MODEL_BYTES = 2**26
+
+
+@dataclass(slots=True)
+class Question:
+    """Rows in memory, as a protocol has understood them."""
+
+    rows: Cells | Batch  # cells are one row's after another, in the order of the model's columns
+    choices: Choices
+    respond: Callable[[Predictions], Response]
+    writes_files: bool = False
+
+
+# What reads or writes files is a function, to be called in a thread.
+Work = Question | Callable[[], Response]
+
+_Waiting = list[tuple[list[Any], asyncio.Future[Predictions | None]]]
+_waiting: dict[tuple[Served, bool, float | None, float | None], _Waiting] = {}
+
+
+async def answer(served: Served, understand: Callable[[bytes], Work], body: bytes) -> Response:
+    if len(body) > INLINE_BODY_BYTES:
+        return await run_in_threadpool(lambda: carry_out(served, understand(body)))
+    work = understand(body)
+    if isinstance(work, Question) and not work.writes_files:
+        rows = work.rows
+        count = len(rows) if isinstance(rows, Batch) else len(rows) // len(served.names)
+        if count * served.size <= INLINE_ROWS_TIMES_MODEL_BYTES:
+            may_share = count <= MOST_SHARING_ROWS
+            if may_share and type(rows) is list and (own := await _join(served, rows, work)):
+                return work.respond(own)
+            return carry_out(served, work)
+    return await run_in_threadpool(carry_out, served, work)
+
+
+def carry_out(served: Served, work: Work) -> Response:
+    if not isinstance(work, Question):
+        return work()
+    batch = work.rows if isinstance(work.rows, Batch) else read_cells(served.columns, work.rows)
+    return work.respond(served.predict(batch, work.choices))
+
+
+def _join(
+    served: Served, cells: list[Any], question: Question
+) -> asyncio.Future[Predictions | None]:
+    """The predictions for these cells, or None if they are to be answered alone."""
+    loop, choices = asyncio.get_running_loop(), question.choices
+    key = (served, choices.probabilities, choices.threshold, choices.interval)
+    if (group := _waiting.get(key)) is None:
+        group = _waiting[key] = []
+        loop.call_soon(lambda: _settle(served, choices, _waiting.pop(key)))
+    group.append((cells, future := loop.create_future()))
+    return future
+
+
+def _settle(served: Served, choices: Choices, group: _Waiting) -> None:
+    shares: Sequence[Predictions | None] = [None] * len(group)
+    try:
+        if len(group) > 1:
+            shares = _predict_together(served, choices, [cells for cells, _ in group])
+    except InvalidInputError:
+        pass  # alone, only the request at fault is refused, and by its own row's number
+    finally:
+        for (_, future), share in zip(group, shares, strict=True):
+            if not future.cancelled():
+                future.set_result(share)
+
+
+def _predict_together(served: Served, choices: Choices, each: list[list[Any]]) -> list[Predictions]:
+    batch = read_cells(served.columns, [cell for cells in each for cell in cells])
+    found, shares, end = served.predict(batch, choices), [], 0
+    probabilities, intervals = found.probabilities, found.intervals
+    for cells in each:
+        rows = slice(end, end := end + len(cells) // len(served.names))
+        shares.append(
+            Predictions(
+                found.values[rows],
+                None if probabilities is None else probabilities[rows],
+                found.unseen and _own_unseen(found.unseen, batch, rows),
+                None if intervals is None else intervals[rows],
+            )
+        )
+    return shares
+
+
+def _own_unseen(
+    unseen: Mapping[str, Sequence[str]], batch: Batch, rows: slice
+) -> dict[str, list[str]]:
+    """A caller must never be shown another's values."""
+    own = {
+        name: [t for t in dict.fromkeys(batch.categories(name)[rows].tolist()) if t and t in texts]
+        for name, texts in unseen.items()
+    }
+    return {name: texts for name, texts in own.items() if texts}

@@ -1,0 +1,126 @@
+"""From predictions to tensors, as JSON or as bytes."""
+
+import zlib
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from fastapi import Response
+
+from fitserve.models.core.schema import Label
+from fitserve.models.encoding.labels import label_text
+from fitserve.models.model import Predictions, unseen_warnings
+from fitserve.service.serving.answers import JSON, dumps
+from fitserve.service.serving.prediction import Served
+from fitserve.service.serving.v2.inputs import LENGTH
+from fitserve.service.serving.v2.schemas import Datatype, ModelMetadata, TensorMetadata
+
+JSON_SIZE_HEADER = "inference-header-content-length"
+# Only where a client names just one: most name several by default, and would lose time by it.
+_WINDOWS = {b"gzip": zlib.MAX_WBITS | 16, b"deflate": zlib.MAX_WBITS}
+_LEAST_COMPRESSED_BYTES = 1024
+
+
+class Labels(NamedTuple):
+    """The classes as a tensor holds them."""
+
+    datatype: Datatype
+    values: np.ndarray
+    as_bytes: np.ndarray  # of objects
+
+
+@lru_cache(256)
+def _labels(classes: tuple[Label, ...], kinds: frozenset[type]) -> Labels:
+    """`kinds` is given since the cache could not tell True from 1."""
+    values = np.array(classes) if kinds == {bool} or kinds <= {int, float} else np.array([], object)
+    datatypes: dict[str, Datatype] = {"b": "BOOL", "i": "INT64", "f": "FP64"}
+    if values.dtype.kind in datatypes:
+        return Labels(datatypes[values.dtype.kind], values, values)
+    texts = [label_text(label) for label in classes]
+    encoded = [LENGTH.pack(len(data)) + data for data in map(str.encode, texts)]
+    return Labels("BYTES", np.array(texts, object), np.array(encoded, object))
+
+
+def _labels_of(classes: tuple[Label, ...]) -> Labels:
+    return _labels(classes, frozenset(map(type, classes)))
+
+
+def metadata(served: Served) -> ModelMetadata:
+    card = served.model.card
+    inputs: list[tuple[str, Datatype, list[int]]] = [
+        (c.name, "FP64" if c.type == "number" else "BOOL" if c.boolean else "BYTES", [-1])
+        for c in card.inputs
+    ]
+    outputs: list[tuple[str, Datatype, list[int]]]
+    parameters = {"targets": dumps(card.targets).decode()}
+    if card.classes is None:
+        shape = [-1, len(card.targets)] if card.targets[1:] else [-1]
+        outputs = [("prediction", "FP64", shape)]
+        outputs += [("intervals", "FP64", [*shape, 2])] if served.model.intervals else []
+    else:
+        outputs = [("prediction", _labels_of(card.classes).datatype, [-1])]
+        outputs += [("probabilities", "FP64", [-1, len(card.classes)])]
+        parameters["classes"] = dumps(card.classes).decode()
+    return ModelMetadata(
+        name=served.key.name,
+        versions=[str(served.key.number)],
+        inputs=[TensorMetadata(name=n, datatype=d, shape=s) for n, d, s in inputs],
+        outputs=[TensorMetadata(name=n, datatype=d, shape=s) for n, d, s in outputs],
+        parameters=parameters,
+    )
+
+
+def respond(
+    served: Served,
+    request_id: str | None,
+    wanted: Mapping[str, bool],  # for each output, whether it goes as bytes
+    coding: bytes | None,
+    found: Predictions,
+) -> Response:
+    outputs, pieces = [], []
+    for name, is_binary in wanted.items():
+        datatype, values = _output(served, name, is_binary, found)
+        output: dict[str, Any] = {"name": name, "datatype": datatype, "shape": values.shape}
+        if is_binary:
+            pieces.append(b"".join(values.tolist()) if datatype == "BYTES" else values.tobytes())
+            output["parameters"] = {"binary_data_size": len(pieces[-1])}
+        else:
+            output["data"] = values.tolist() if datatype == "BYTES" else values.ravel()
+        outputs.append(output)
+    name, number = served.key
+    document: dict[str, Any] = {"model_name": name, "model_version": str(number)}
+    if request_id is not None:
+        document["id"] = request_id
+    if found.unseen or "probabilities" in wanted:
+        document["parameters"] = _parameters(served, found)
+    document["outputs"] = outputs
+    body, headers = dumps(document), {}
+    if pieces:
+        body, headers = b"".join([body, *pieces]), {JSON_SIZE_HEADER: str(len(body))}
+    if coding in _WINDOWS and len(body) >= _LEAST_COMPRESSED_BYTES:
+        body, headers["content-encoding"] = (
+            zlib.compress(body, 1, _WINDOWS[coding]),
+            coding.decode(),
+        )
+    return Response(body, 200, headers or None, "application/octet-stream" if pieces else JSON)
+
+
+def _output(
+    served: Served, name: str, is_binary: bool, found: Predictions
+) -> tuple[Datatype, np.ndarray]:
+    card = served.model.card
+    if name == "prediction" and card.classes is not None:
+        labels = _labels_of(card.classes)
+        return labels.datatype, (labels.as_bytes if is_binary else labels.values).take(found.values)
+    values = found.values if name == "prediction" else getattr(found, name)
+    return "FP64", values if card.classes or card.targets[1:] else values[:, 0]
+
+
+def _parameters(served: Served, found: Predictions) -> dict[str, str]:
+    """The protocol allows no lists here."""
+    lists = {
+        "classes": found.probabilities is not None and served.model.card.classes,
+        "warnings": [dict(notice) for notice in unseen_warnings(found.unseen)],
+    }
+    return {name: dumps(values).decode() for name, values in lists.items() if values}

@@ -1,0 +1,198 @@
+"""/v2"""
+
+import json
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel
+
+from fitserve.models.core.errors import InvalidInputError
+from fitserve.service.bodies import LimitedRequest
+from fitserve.service.registry.references import ReferencePath
+from fitserve.service.serving import description
+from fitserve.service.serving.answers import JSON
+from fitserve.service.serving.direct import DirectRoute
+from fitserve.service.serving.prediction import Served
+from fitserve.service.serving.requests import (
+    RawHeaders,
+    read_json,
+    read_options,
+    small_body,
+    validated,
+)
+from fitserve.service.serving.scheduling import Question, answer
+from fitserve.service.serving.schemas import Choices
+from fitserve.service.serving.v2 import inputs, outputs, schemas
+
+VersionPath = Annotated[
+    str,
+    Path(
+        description="A version's number, `latest` or an alias.",
+        openapi_examples={"first": {"value": "1"}},
+    ),
+]
+
+_JSON_SIZE_HEADER = outputs.JSON_SIZE_HEADER.encode()
+_CHOICES = tuple(Choices.model_fields)
+_EXAMPLE = {
+    "inputs": [
+        {"name": name, "shape": [1], "datatype": datatype, "data": [value]}
+        for name, value in description.FLAT.items()
+        for datatype in ["BYTES" if isinstance(value, str) else "FP64"]
+    ]
+}
+_ERROR = {
+    "description": "The request failed. These are problem details, with `detail` also as `error`.",
+    "content": {JSON: {"schema": {"$ref": "#/components/schemas/Problem"}}},
+}
+
+
+class _Route(DirectRoute):
+    """This protocol's clients show an error only from the field `error` of plain JSON."""
+
+    async def respond(self, request: Request) -> Response:
+        try:
+            return await super().respond(request)
+        except Exception as error:
+            handlers = request.app.exception_handlers
+            kind = next(kind for kind in type(error).__mro__ if kind in handlers)
+            if kind is Exception:
+                raise  # to be logged
+            refusal = await handlers[kind](request, error)
+        problem = json.loads(refusal.body)
+        body = json.dumps({"error": problem["detail"]} | problem)
+        return Response(body, refusal.status_code, media_type=JSON)
+
+
+router = APIRouter(prefix="/v2", tags=["Other protocols"], route_class=_Route)
+
+
+def _answers(kind: type[BaseModel]) -> dict[int | str, dict[str, Any]]:
+    return {200: {"model": kind}, "4XX": _ERROR}
+
+
+def _as_response(document: BaseModel) -> Response:
+    return Response(document.model_dump_json(), media_type=JSON)
+
+
+_INFER: dict[str, Any] = {
+    "openapi_extra": description.request(Choices, schemas.InferRequest, {"one row": _EXAMPLE}),
+    "responses": _answers(schemas.InferAnswer),
+}
+
+
+@router.post("/models/{model}/infer", **_INFER)
+async def infer(model: ReferencePath, request: Request) -> Response:
+    """Predict by the Open Inference Protocol. Tensors may follow the JSON as bytes, with the
+    JSON's size in the header `Inference-Header-Content-Length`."""
+    scope = request.scope
+    headers, served = dict(scope["headers"]), await request.app.state.models.served(model)
+    body = await small_body(request, headers)
+    body = body or await LimitedRequest(request, "max_predict_bytes").body()
+    return await answer(served, partial(_understand, served, headers, scope["query_string"]), body)
+
+
+@router.post("/models/{model}/versions/{version}/infer", **_INFER)
+async def infer_with_version(
+    model: ReferencePath, version: VersionPath, request: Request
+) -> Response:
+    """Predict by the Open Inference Protocol, with this version."""
+    return await infer(f"{model}@{version}", request)
+
+
+def _understand(served: Served, headers: RawHeaders, query: bytes, body: bytes) -> Question:
+    size = _json_size(headers, body)
+    text, data = body[:size], body[size:]
+    asked = validated(schemas.InferRequest, read_json(text), "body")
+    parameters = asked.parameters or {}
+    is_binary = parameters.get("binary_data_output") is True
+    wanted = {output.name: _is_binary(output, is_binary) for output in asked.outputs or ()}
+    given = {name: parameters[name] for name in _CHOICES if name in parameters}
+    if "probabilities" in wanted:
+        given["probabilities"] = True
+    choices = read_options(Choices, query, given, "parameters")
+    if not wanted:
+        wanted["prediction"] = is_binary
+        if choices.probabilities:
+            wanted["probabilities"] = is_binary
+        if choices.interval:
+            wanted["intervals"] = is_binary
+    elif "intervals" in wanted and not choices.interval:
+        raise InvalidInputError(
+            "invalid_request", "The output `intervals` needs the parameter `interval`, such as 0.9."
+        )
+    respond = partial(outputs.respond, served, asked.id, wanted, headers.get(b"accept-encoding"))
+    return Question(inputs.read_rows(served, asked.inputs, text, data), choices, respond)
+
+
+def _json_size(headers: RawHeaders, body: bytes) -> int:
+    if (size := headers.get(_JSON_SIZE_HEADER)) is None:
+        return len(body)
+    if not size.isdigit() or len(size) > 18 or int(size) > len(body):
+        raise InvalidInputError(
+            "invalid_request",
+            "The header `Inference-Header-Content-Length` must be the size of the JSON that the "
+            f"body starts with, and so at most {len(body)}.",
+        )
+    return int(size)
+
+
+def _is_binary(output: schemas.RequestedOutput, by_default: bool) -> bool:
+    parameters = output.parameters or {}
+    if parameters.get("classification") or "shared_memory_region" in parameters:
+        raise InvalidInputError(
+            "invalid_request",
+            "This server has neither the classification nor the shared-memory extension. Ask for "
+            "the plain output `prediction` or `probabilities`.",
+        )
+    return parameters.get("binary_data", by_default) is True
+
+
+@router.get("/models/{model}", responses=_answers(schemas.ModelMetadata))
+async def describe_tensors(model: ReferencePath, request: Request) -> Response:
+    """The tensors that the model takes and gives."""
+    return _as_response(outputs.metadata(await request.app.state.models.served(model)))
+
+
+@router.get("/models/{model}/versions/{version}", responses=_answers(schemas.ModelMetadata))
+async def describe_tensors_of_version(
+    model: ReferencePath, version: VersionPath, request: Request
+) -> Response:
+    """The tensors that this version takes and gives."""
+    return await describe_tensors(f"{model}@{version}", request)
+
+
+@router.get("/models/{model}/ready", responses=_answers(schemas.ModelReady))
+async def check_model_ready(model: ReferencePath, request: Request) -> Response:
+    """Load the model, if this process has not yet."""
+    name, number = (await request.app.state.models.served(model)).key
+    return _as_response(schemas.ModelReady(name=name, version=str(number)))
+
+
+@router.get("/models/{model}/versions/{version}/ready", responses=_answers(schemas.ModelReady))
+async def check_version_ready(
+    model: ReferencePath, version: VersionPath, request: Request
+) -> Response:
+    """Load this version, if this process has not yet."""
+    return await check_model_ready(f"{model}@{version}", request)
+
+
+@router.get("", responses=_answers(schemas.ServerMetadata))
+async def describe_server(request: Request) -> Response:
+    """The server's name, release and extensions of the Open Inference Protocol."""
+    return _as_response(schemas.ServerMetadata(version=request.app.version))
+
+
+@router.get("/health/live", responses=_answers(schemas.ServerHealth))
+async def check_server_live(request: Request) -> Response:
+    """The process answers."""
+    return _as_response(schemas.ServerHealth())
+
+
+@router.get("/health/ready", responses=_answers(schemas.ServerHealth))
+async def check_server_ready(request: Request) -> Response:
+    """The database answers too. Otherwise this is a 503."""
+    await run_in_threadpool(request.app.state.revision.poll)
+    return _as_response(schemas.ServerHealth())
