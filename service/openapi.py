@@ -1,10 +1,11 @@
 """The parts of the OpenAPI document that no route declares: keys and errors."""
 
+from functools import cache
 from typing import Any
 
 from fastapi import FastAPI
 
-from fitserve.service.access.guard import is_public
+from fitserve.service.access.rules import rule_for
 from fitserve.service.problems import MEDIA_TYPE, Problem
 
 DESCRIPTION = """\
@@ -24,20 +25,24 @@ ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
 _KEY_SCHEME = {
     "type": "http",
     "scheme": "bearer",
-    "description": "Needed unless the service listens on loopback and has no key set.",
+    "description": "Needed unless the service listens on loopback and has never had a key.",
 }
 
 
 def complete_document(app: FastAPI) -> None:
     generate = app.openapi
 
+    @cache
     def completed() -> dict[str, Any]:
         document = generate()
         document["components"]["schemas"]["Problem"] = Problem.model_json_schema()
         document["components"]["securitySchemes"] = {"key": _KEY_SCHEME}
         for path, operations in document["paths"].items():
-            for operation in operations.values():
-                operation["security"] = [] if is_public(path) else [{"key": []}]
+            for method, operation in operations.items():
+                role = rule_for(method.upper(), path).role
+                operation["security"] = [{"key": []}] if role else []
+                if role and "description" in operation:
+                    operation["description"] += f"\n\nLeast role: `{role}`."
                 for body in operation.get("requestBody", {}).get("content", {}).values():
                     document["components"]["schemas"] |= body.get("schema", {}).pop("$defs", {})
         return document

@@ -1,4 +1,4 @@
-"""Rows as requests give them, read by a model's columns. Every protocol's rows pass through here."""
+"""Rows as requests give them, read by a model's columns. Every protocol passes through here."""
 
 import re
 import struct

@@ -9,11 +9,12 @@ from typing import Any
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
-from starlette.datastructures import State
+from starlette.types import Scope
 
 from fitserve.models.core.errors import InvalidInputError, listed
 from fitserve.models.encoding import records
 from fitserve.models.model import Predictions
+from fitserve.service.access.guard import require
 from fitserve.service.bodies import LimitedRequest, check_size
 from fitserve.service.datasets import catalog
 from fitserve.service.datasets.reader.overrides import Overrides
@@ -37,11 +38,10 @@ Payload = Callable[["Call", dict[str, Any]], Work | None]
 
 async def serve(reference: str, request: Request, payload: Payload) -> Response:
     scope, state = request.scope, request.app.state
-    headers, query = dict(scope["headers"]), scope["query_string"]
-    served = await state.models.served(reference)
-    options = read_options(PredictOptions, query, {})
+    headers, served = dict(scope["headers"]), await state.models.served(reference)
+    options = read_options(PredictOptions, scope["query_string"], {})
     media_type = answers.preferred_type(headers.get(b"accept", b""))
-    call = Call(state, served, query, options, media_type, payload)
+    call = Call(scope, served, options, media_type, payload)
     sent_as = headers.get(b"content-type", b"").lower()
     is_form = sent_as.startswith(b"multipart/")
     if not is_form and (body := await small_body(request, headers)):
@@ -55,13 +55,16 @@ async def serve(reference: str, request: Request, payload: Payload) -> Response:
 
 @dataclass(slots=True)
 class Call:
-    state: State
+    scope: Scope
     served: Served
-    query: bytes
     options: PredictOptions
     media_type: str
     payload: Payload
     text: bytes = b""  # of the JSON request
+
+    @property
+    def state(self) -> Any:
+        return self.scope["app"].state
 
     def for_body(self, body: bytes) -> Work:
         return self._asked_in(body) or partial(self._for_small_file, body)
@@ -87,6 +90,7 @@ class Call:
         return Question(cells, self.options, partial(self._as_table, kept), writes_files=True)
 
     def for_dataset(self, reference: str) -> Response:
+        require(self.scope, "train", "Predicting a stored dataset")
         self._refuse_overrides()
         with self.state.database() as session:
             dataset = catalog.find(session, reference)

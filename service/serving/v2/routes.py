@@ -5,7 +5,6 @@ from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from fitserve.models.core.errors import InvalidInputError
@@ -52,18 +51,10 @@ _ERROR = {
 class _Route(DirectRoute):
     """This protocol's clients show an error only from the field `error` of plain JSON."""
 
-    async def respond(self, request: Request) -> Response:
-        try:
-            return await super().respond(request)
-        except Exception as error:
-            handlers = request.app.exception_handlers
-            kind = next(kind for kind in type(error).__mro__ if kind in handlers)
-            if kind is Exception:
-                raise  # to be logged
-            refusal = await handlers[kind](request, error)
-        problem = json.loads(refusal.body)
-        body = json.dumps({"error": problem["detail"]} | problem)
-        return Response(body, refusal.status_code, media_type=JSON)
+    def refusal(self, problem: Response) -> Response:
+        details = json.loads(bytes(problem.body))
+        body = json.dumps({"error": details["detail"]} | details)
+        return Response(body, problem.status_code, media_type=JSON)
 
 
 router = APIRouter(prefix="/v2", tags=["Other protocols"], route_class=_Route)
@@ -193,6 +184,6 @@ async def check_server_live(request: Request) -> Response:
 
 @router.get("/health/ready", responses=_answers(schemas.ServerHealth))
 async def check_server_ready(request: Request) -> Response:
-    """The database answers too. Otherwise this is a 503."""
-    await run_in_threadpool(request.app.state.revision.poll)
+    """The same check as /readyz."""
+    await request.app.state.readiness.check()
     return _as_response(schemas.ServerHealth())
