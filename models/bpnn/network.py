@@ -10,6 +10,7 @@ import numpy as np
 
 from fitserve.models.bpnn.activations import ACTIVATIONS, Activation
 from fitserve.models.bpnn.embeddings import Backward, Embedding, Lookup, Periodic, Piecewise
+from fitserve.models.bpnn.products import product
 from fitserve.models.bpnn.spec import ActivationName, EmbeddingName, Layer
 from fitserve.models.bpnn.tape import play
 from fitserve.models.core.arrays import Floats
@@ -18,6 +19,7 @@ from fitserve.models.core.frozen import Frozen
 from fitserve.models.encoding.matrix import OneHot
 
 MOST_ONE_HOT_LEVELS = 16
+LEAST_ROWS_FOR_STRIPS = 128
 
 
 class Structure(Frozen):
@@ -117,6 +119,10 @@ class BpnnNetwork:
             below, signal = signal[: weights.shape[1]], np.empty((len(weights) + 1, rows), dtype)
             signal[-1] = 1
             output = signal[:-1]
-            sums = np.matmul(weights, below, None if activation.needs_sums else output)
+            sums = np.empty_like(output) if activation.needs_sums else output
+            if rows < LEAST_ROWS_FOR_STRIPS:
+                np.matmul(weights, below, sums)
+            else:
+                product(weights, below, sums)()
             play(activation.forward(sums, output))
         return output.T

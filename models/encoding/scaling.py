@@ -11,6 +11,9 @@ from fitserve.models.core.family import Scaling
 SOFT_LIMIT = 3.0
 # Far past anything learned, yet small enough that no float32 layer overflows on it.
 HARD_LIMIT = 1e15
+# As arrays, which `clip` takes in half the time.
+_SOFT_ENDS = np.array(-SOFT_LIMIT), np.array(SOFT_LIMIT)
+_HARD_ENDS = np.array(-HARD_LIMIT), np.array(HARD_LIMIT)
 
 
 @dataclass(frozen=True)
@@ -33,15 +36,16 @@ class Scaler:
 
     def apply(self, numbers: Floats, gaps: np.ndarray) -> Floats:
         """Scales (rows, columns) in place. `gaps` marks its NaNs."""
-        np.copyto(numbers, self.fill, where=gaps)
+        if np.count_nonzero(gaps):
+            np.copyto(numbers, self.fill, where=gaps)
         numbers -= self.centre
         numbers *= self.factor
-        np.minimum(np.maximum(numbers, -HARD_LIMIT, out=numbers), HARD_LIMIT, out=numbers)
+        numbers.clip(*_HARD_ENDS, numbers)
         if self.tail is not None:
             soft = numbers / np.sqrt(1 + np.square(numbers / SOFT_LIMIT))
             numbers -= soft  # what the clip took away, of which a little is given back
             numbers *= self.tail
-            numbers.clip(-SOFT_LIMIT, SOFT_LIMIT, numbers)
+            numbers.clip(*_SOFT_ENDS, numbers)
             numbers += soft
         return numbers
 

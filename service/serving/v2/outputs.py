@@ -1,9 +1,9 @@
 """From predictions to tensors, as JSON or as bytes."""
 
 import zlib
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from fastapi import Response
@@ -20,6 +20,7 @@ JSON_SIZE_HEADER = "inference-header-content-length"
 # Only where a client names just one: most name several by default, and would lose time by it.
 _WINDOWS = {b"gzip": zlib.MAX_WBITS | 16, b"deflate": zlib.MAX_WBITS}
 _LEAST_COMPRESSED_BYTES = 1024
+_DATATYPES: dict[str, Datatype] = {"b": "BOOL", "i": "INT64", "f": "FP64"}
 
 
 class Labels(NamedTuple):
@@ -30,20 +31,20 @@ class Labels(NamedTuple):
     as_bytes: np.ndarray  # of objects
 
 
-@lru_cache(256)
-def _labels(classes: tuple[Label, ...], kinds: frozenset[type]) -> Labels:
-    """`kinds` is given since the cache could not tell True from 1."""
-    values = np.array(classes) if kinds == {bool} or kinds <= {int, float} else np.array([], object)
-    datatypes: dict[str, Datatype] = {"b": "BOOL", "i": "INT64", "f": "FP64"}
-    if values.dtype.kind in datatypes:
-        return Labels(datatypes[values.dtype.kind], values, values)
-    texts = [label_text(label) for label in classes]
+_LABELS: WeakKeyDictionary[Served, Labels] = WeakKeyDictionary()
+
+
+def _labels_of(served: Served) -> Labels:
+    return _LABELS.get(served) or _LABELS.setdefault(served, _labels(served.model.card.classes))
+
+
+def _labels(classes: Sequence[Label] | None) -> Labels:
+    kinds, values = set(map(type, classes or ())), np.array(classes)
+    if values.dtype.kind in _DATATYPES and (kinds == {bool} or bool not in kinds):
+        return Labels(_DATATYPES[values.dtype.kind], values, values)
+    texts = [label_text(label) for label in classes or ()]
     encoded = [LENGTH.pack(len(data)) + data for data in map(str.encode, texts)]
     return Labels("BYTES", np.array(texts, object), np.array(encoded, object))
-
-
-def _labels_of(classes: tuple[Label, ...]) -> Labels:
-    return _labels(classes, frozenset(map(type, classes)))
 
 
 def metadata(served: Served) -> ModelMetadata:
@@ -59,7 +60,7 @@ def metadata(served: Served) -> ModelMetadata:
         outputs = [("prediction", "FP64", shape)]
         outputs += [("intervals", "FP64", [*shape, 2])] if served.model.intervals else []
     else:
-        outputs = [("prediction", _labels_of(card.classes).datatype, [-1])]
+        outputs = [("prediction", _labels_of(served).datatype, [-1])]
         outputs += [("probabilities", "FP64", [-1, len(card.classes)])]
         parameters["classes"] = dumps(card.classes).decode()
     return ModelMetadata(
@@ -111,7 +112,7 @@ def _output(
 ) -> tuple[Datatype, np.ndarray]:
     card = served.model.card
     if name == "prediction" and card.classes is not None:
-        labels = _labels_of(card.classes)
+        labels = _labels_of(served)
         return labels.datatype, (labels.as_bytes if is_binary else labels.values).take(found.values)
     values = found.values if name == "prediction" else getattr(found, name)
     return "FP64", values if card.classes or card.targets[1:] else values[:, 0]
