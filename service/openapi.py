@@ -1,5 +1,6 @@
 """The parts of the OpenAPI document that no route declares: keys and errors."""
 
+import json
 from functools import cache
 from typing import Any
 
@@ -45,6 +46,16 @@ def complete_document(app: FastAPI) -> None:
                     operation["description"] += f"\n\nLeast role: `{role}`."
                 for body in operation.get("requestBody", {}).get("content", {}).values():
                     document["components"]["schemas"] |= body.get("schema", {}).pop("$defs", {})
+        for schema in document["components"]["schemas"].values():
+            for field in schema.get("properties", {}).values():
+                _describe_object_default(field)
         return document
 
     app.openapi = completed  # type: ignore[method-assign]  # FastAPI's documented way
+
+
+def _describe_object_default(field: dict[str, Any]) -> None:
+    """In words, since generators of clients drop a whole schema that has such a default."""
+    if isinstance(field.get("default"), dict):
+        default = json.dumps(field.pop("default"))
+        field["description"] = f"{field.get('description', '')} By default `{default}`.".strip()

@@ -11,11 +11,6 @@ from fitserve.service.serving.answers import CSV, JSON, PARQUET
 from fitserve.service.serving.schemas import Choices, PredictAnswer, PredictOptions
 
 FLAT = {"district": "north", "area": 54.5, "rooms": 2, "year_built": 1990, "balcony": "yes"}
-_CSV_EXAMPLE = f"{','.join(FLAT)}\n{','.join(map(str, FLAT.values()))}\n"
-_FILES = {
-    CSV: {"schema": {"type": "string"}, "examples": {"one row": {"value": _CSV_EXAMPLE}}},
-    **FILE_BODIES,
-}
 
 RESPONSES: dict[int | str, dict[str, Any]] = {
     200: {
@@ -51,5 +46,5 @@ def request(
 
 def request_or_file(body: type[BaseModel], examples: Mapping[str, Any]) -> dict[str, Any]:
     described = request(PredictOptions, body, examples)
-    described["requestBody"]["content"] |= _FILES
+    described["requestBody"]["content"] |= FILE_BODIES
     return described

@@ -29,9 +29,9 @@ router = APIRouter(prefix="/v1/models", tags=["Predictions"], route_class=Direct
     responses=description.RESPONSES,
 )
 async def predict(model: ReferencePath, request: Request) -> Response:
-    """Predict for rows, for a stored dataset, or for any file that an upload takes. Columns match
-    by name, `null` is a missing value, and strings are read as they were in training. The
-    options from `encoding` on apply to files."""
+    """Predict for rows, for a stored dataset, or for any file that an upload takes, such as CSV.
+    Columns match by name, `null` is a missing value, and strings are read as they were in
+    training. The options from `encoding` on apply to files."""
     return await serve(model, request, _understand)
 
 

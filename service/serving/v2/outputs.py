@@ -90,12 +90,15 @@ def respond(
             output["data"] = values.tolist() if datatype == "BYTES" else values.ravel()
         outputs.append(output)
     name, number = served.key
-    document: dict[str, Any] = {"model_name": name, "model_version": str(number)}
+    parameters = {"model_version": str(number)}  # here too, since KServe's client drops the other
+    document = {"model_name": name, **parameters, "parameters": parameters, "outputs": outputs}
     if request_id is not None:
         document["id"] = request_id
-    if found.unseen or "probabilities" in wanted:
-        document["parameters"] = _parameters(served, found)
-    document["outputs"] = outputs
+    # The protocol allows no lists among parameters.
+    if "probabilities" in wanted:
+        parameters["classes"] = dumps(served.model.card.classes).decode()
+    if found.unseen:
+        parameters["warnings"] = dumps([*map(dict, unseen_warnings(found.unseen))]).decode()
     body, headers = dumps(document), {}
     if pieces:
         body, headers = b"".join([body, *pieces]), {JSON_SIZE_HEADER: str(len(body))}
@@ -116,12 +119,3 @@ def _output(
         return labels.datatype, (labels.as_bytes if is_binary else labels.values).take(found.values)
     values = found.values if name == "prediction" else getattr(found, name)
     return "FP64", values if card.classes or card.targets[1:] else values[:, 0]
-
-
-def _parameters(served: Served, found: Predictions) -> dict[str, str]:
-    """The protocol allows no lists here."""
-    lists = {
-        "classes": found.probabilities is not None and served.model.card.classes,
-        "warnings": [dict(notice) for notice in unseen_warnings(found.unseen)],
-    }
-    return {name: dumps(values).decode() for name, values in lists.items() if values}

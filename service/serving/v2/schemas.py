@@ -62,8 +62,8 @@ class InferAnswer(Frozen):
     """The number of the version that answered."""
     id: str | None = None
     """That of the request."""
-    parameters: dict[str, str] | None = None
-    """`warnings` and, with probabilities, `classes`: each a list, written as JSON text."""
+    parameters: dict[str, str]
+    """`model_version` again, and any `classes` and `warnings`: lists, written as JSON text."""
     outputs: list[Tensor]
     """Those that were asked for."""
 

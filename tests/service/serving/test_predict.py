@@ -1,49 +1,16 @@
 import gzip
 import io
 import json
-import random
-from concurrent.futures import ThreadPoolExecutor
+import zlib
 
 import numpy as np
 import polars as pl
 import pytest
+from numpy.testing import assert_allclose
 
-from tests.calls import FLAT, answer, predict, refusal, train, upload
-from tests.servers import serving
+from tests.calls import answer, refusal, train, upload
 from tests.service.datasets.files import parquet, workbook
-
-# The code decides the price, and would be lost if 1.10 were read as a number.
-PRICES = {"1.10": 10, "1.1": 50, "B-7": 90}
-LABELS = {"1.10": "=low", "1.1": "-5", "B-7": "high"}
-ROWS = [
-    {"id": 1, "code": "1.10", "mass": 1.234, "day": "2024-04-03"},
-    {"id": 2, "code": "1.1", "mass": None, "day": "2024-06-05"},
-]
-FRAME = pl.DataFrame(ROWS)
-AS_TRAINED = "code;mass;day\n1.10;1,234;03/04/2024\n1.1;;05/06/2024\n"
-
-
-def parcels():
-    rng, lines = random.Random(0), ["code;mass;day;price;weight;label;dear"]
-    for _ in range(400):
-        code, mass, month = rng.choice(list(PRICES)), rng.uniform(0, 5), rng.randrange(1, 13)
-        price, day = PRICES[code] + mass + month / 4, f"{rng.randrange(1, 29)}/{month}/2024"
-        numbers = [f"{number:.2f}".replace(".", ",") for number in (mass, price, 2 * mass)]
-        lines.append(
-            ";".join([code, numbers[0], day, *numbers[1:], LABELS[code], str(code != "1.10")])
-        )
-    return "\n".join(lines)
-
-
-@pytest.fixture(scope="module")
-def call(client):
-    """Posts to the model of the given target."""
-    name, features = upload(client, parcels()), ["code", "mass", "day"]
-    targets = {"price": "price", "label": "label", "dear": "dear", "both": ["price", "weight"]}
-    for model, target in targets.items():
-        train(client, name, model=f"{name}-{model}", target=target, features=features)
-    return lambda model, **request: client.post(f"/v1/models/{name}-{model}/predict", **request)
-
+from tests.service.serving.parcels import AS_TRAINED, FRAME, ROWS, parcels
 
 REQUESTS = {
     "lists": {"json": {"columns": FRAME.columns[::-1], "rows": [r[::-1] for r in FRAME.rows()]}},
@@ -54,6 +21,15 @@ REQUESTS = {
     "csv in a form": {"files": {"file": ("rows.csv", "Parcels\n\n" + AS_TRAINED.upper())}},
     "csv with points": {"content": FRAME.write_csv(float_precision=4)},
     "csv from another program": {"content": FRAME.write_csv(), "params": "decimal=."},
+    "json, gzipped in two members": {
+        "content": gzip.compress(b'{"rows": ') + gzip.compress(f"{json.dumps(ROWS)}}}".encode()),
+        "headers": {"Content-Encoding": "gzip", "Content-Type": "application/json"},
+    },
+    "csv, deflated": {
+        "content": zlib.compress(AS_TRAINED.encode()),
+        "headers": {"Content-Encoding": "deflate"},
+    },
+    "json too long to hold inline": {"json": {"rows": [ROWS[0] | {"x": "x" * 2**18}, ROWS[1]]}},
     "gzip": {"content": gzip.compress(AS_TRAINED.encode("utf-16"))},
     "json lines": {"content": FRAME.write_ndjson()},
     "json array": {"json": ROWS},
@@ -88,13 +64,6 @@ def test_a_datasets_own_rows_are_a_valid_request(client, call):
     rows = answer(client.get(f"/v1/datasets/{name}/rows?limit=400"))
     stored = answer(call("price", json={"dataset": name}))["predictions"]
     assert answer(call("price", json=rows))["predictions"] == pytest.approx(stored, abs=3e-3)
-
-
-def test_a_long_file_keeps_its_order(call, prices):
-    header, _, body = AS_TRAINED.partition("\n")
-    found = answer(call("price", content=f"{header}\n{body * 60_000}"))["predictions"]
-    assert len(found) == 120_000
-    assert found[-2:] == prices
 
 
 def test_labels_keep_their_type_and_probabilities_follow_the_classes(call):
@@ -159,6 +128,22 @@ def test_no_rows_get_no_predictions(call):
         ({"content": "{'rows': []}"}, "invalid_json", "The JSON"),
         ({"json": {"row": ROWS[0]}}, "missing_column", "The JSON"),
         ({"content": FRAME.write_csv()}, "ambiguous_decimal", "`decimal`"),
+        (
+            {"content": json.dumps({"rows": [ROWS[0] | {"mass": np.inf}]})},
+            "invalid_value",
+            "rows[0]",
+        ),
+        (
+            {"content": b"{}", "headers": {"Content-Encoding": "gzip"}},
+            "invalid_compression",
+            "gzip",
+        ),
+        (
+            {"content": gzip.compress(b"a,b")[:-4], "headers": {"Content-Encoding": "gzip"}},
+            "invalid_compression",
+            "too soon",
+        ),
+        ({"json": {"rows": ROWS}, "params": "interval=1"}, "invalid_request", "interval"),
         ({"content": ""}, "no_rows", "empty"),
         ({"json": {"rows": ROWS}, "params": "probability=1"}, "invalid_request", "probability"),
         ({"json": {"rows": ROWS}, "params": "probabilities=1"}, "probabilities_need_classes", ""),
@@ -198,15 +183,31 @@ def test_a_long_whole_number_is_kept_exactly_beside_a_fraction(call):
     assert f"\n{2**53 + 1}," in found.text
 
 
-def test_models_that_take_turns_in_a_tiny_cache_keep_their_own_answers(tmp_path):
-    with serving(tmp_path, model_cache_bytes=1, max_predict_bytes=10_000) as server:
-        client, name = server.client, upload(server.client)
-        for seed in (1, 2):
-            train(client, name, seed=seed)
-        references = [f"{name}@1", f"{name}@2"]
-        alone = [predict(client, reference) for reference in references]
-        assert alone[0]["predictions"] != alone[1]["predictions"]
-        with ThreadPoolExecutor(8) as pool:
-            assert list(pool.map(lambda r: predict(client, r), references * 20)) == alone * 20
-        large = client.post(f"/v1/models/{name}/predict", json={"rows": [FLAT] * 200})
-        refusal(large, 413, "body_too_large")
+def test_intervals_are_the_same_in_every_format(call):
+    def ask(model, accept, **request):
+        return call(model, params="interval=0.8", headers={"Accept": accept}, **request)
+
+    one = answer(ask("price", "application/json", json={"rows": ROWS}))
+    assert all(a < p < b for p, (a, b) in zip(one["predictions"], one["intervals"], strict=True))
+    narrower = answer(call("price", params="interval=0.3", json={"rows": ROWS}))["intervals"]
+    assert (np.diff(narrower) < np.diff(one["intervals"])).all()
+    table = pl.read_csv(ask("price", "text/csv", content=AS_TRAINED).content)
+    assert table.columns == ["prediction", "low", "high"]
+    assert_allclose(table["low", "high"], one["intervals"], atol=3e-3)
+
+    both = answer(ask("both", "application/json", content=AS_TRAINED))["intervals"]
+    table = pl.read_parquet(ask("both", "application/parquet", json={"rows": ROWS}).content)
+    for target in ("price", "weight"):
+        ends = table[f"low_{target}", f"high_{target}"]
+        assert_allclose(ends, [row[target] for row in both], atol=3e-3)
+    refusal(ask("label", "*/*", json={"rows": ROWS}), 422, "interval_needs_regression")
+
+
+@pytest.mark.parametrize("bad", [True, False, "heavy", [1], 1e39])
+@pytest.mark.parametrize("count", [1, 300])
+def test_a_bad_value_among_plain_numbers_is_found(client, models, bad, count):
+    rows = [[1.5, 20]] * (count - 1) + [[1.5, bad]]
+    request = {"columns": ["mass", "price"], "rows": rows}
+    response = client.post(f"/v1/models/{models['numbers']}/predict", json=request)
+    detail = refusal(response, 422, "invalid_value")
+    assert (f"rows[{count - 1}]" in detail, "'price'" in detail) == (True, True)

@@ -1,0 +1,100 @@
+"""Files and datasets of many parts, and the limits on bodies."""
+
+import gzip
+import json
+
+import numpy as np
+import polars as pl
+import psutil
+import pytest
+from numpy.testing import assert_allclose
+
+from tests.calls import FLAT, answer, refusal, train, upload
+from tests.servers import FLATS, serving
+from tests.service.serving.parcels import AS_TRAINED, ROWS
+
+COUNT = 120_000  # more than one chunk of the reader's
+
+
+@pytest.fixture(scope="module")
+def long_file():
+    header, *pair = AS_TRAINED.splitlines()
+    return f"id;{header}\n" + "".join(f"{row};{pair[row % 2]}\n" for row in range(COUNT))
+
+
+@pytest.mark.parametrize("accept", ["application/json", "text/csv", "application/parquet"])
+def test_a_long_file_keeps_its_order_and_gives_each_row_its_own_answer(call, long_file, accept):
+    alone = answer(call("label", json={"rows": ROWS}, params="probabilities=1"))
+    request = {"params": "keep=id&probabilities=1", "headers": {"Accept": accept}}
+    response = call("label", content=long_file, **request)
+    if accept == "application/json":
+        found = answer(response)
+        assert found["predictions"] == alone["predictions"] * (COUNT // 2)
+        ids, probabilities = found["kept"]["id"], found["probabilities"]
+    else:
+        table = (pl.read_csv if accept == "text/csv" else pl.read_parquet)(response.content)
+        ids, probabilities = table["id"].to_list(), table[:, 2:]
+    assert ids == list(range(COUNT))
+    assert_allclose(probabilities, np.tile(alone["probabilities"], (COUNT // 2, 1)), atol=1e-4)
+
+
+def test_a_long_dataset_keeps_its_columns_beside_its_predictions(client, call, long_file):
+    dataset = answer(
+        client.post("/v1/datasets?decimal=,&date_format=%d/%m/%Y", content=long_file), 201
+    )
+    found = answer(call("label", json={"dataset": dataset["id"]}, params="keep=id&keep=day"))
+    assert found["predictions"] == ["=low", "-5"] * (COUNT // 2)
+    assert found["kept"]["id"] == list(range(COUNT))
+    assert found["kept"]["day"][-1] == "2024-06-05T00:00:00Z"
+
+
+def test_a_bad_value_on_the_last_line_is_a_clean_refusal(call, long_file):
+    response = call("price", content=long_file + "0;1.1;heavy;\n", headers={"Accept": "text/csv"})
+    assert f"Line {COUNT + 2} has 'heavy'" in refusal(response, 422, "invalid_value")
+
+
+@pytest.fixture(scope="module")
+def limited(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("limited")
+    with serving(folder, max_predict_bytes=10_000, max_request_bytes=10_000) as server:
+        train(server.client, upload(server.client, name="flats"))
+        yield server
+
+
+@pytest.mark.parametrize("media_type", ["application/json", "text/plain"])
+@pytest.mark.parametrize("path", ["/v1/models/flats/predict", "/v2/models/flats/infer", "/v1/runs"])
+def test_json_is_limited_also_after_decompression(limited, path, media_type):
+    body, headers = json.dumps({"rows": [FLAT] * 200}).encode(), {"Content-Type": media_type}
+    plain = limited.client.post(path, content=body, headers=headers)
+    headers["Content-Encoding"] = "gzip"
+    packed = limited.client.post(path, content=gzip.compress(body), headers=headers)
+    assert answer(plain, 413)["code"] == answer(packed, 413)["code"] == "body_too_large"
+
+
+def test_a_file_may_be_as_large_as_an_upload_raw_or_in_a_form(limited):
+    url, table = "/v1/models/flats/predict", pl.concat([pl.read_csv(FLATS)] * 40)
+    content = table.write_csv()
+    raw = answer(limited.client.post(url, content=content))
+    assert len(raw["predictions"]) == len(table)
+    assert answer(limited.client.post(url, files={"file": content})) == raw
+    lines = answer(limited.client.post(url, content=table.write_ndjson()))
+    assert_allclose(lines["predictions"], raw["predictions"], rtol=1e-4)
+
+
+def test_memory_does_not_grow_with_the_answer(limited):
+    client, process = limited.client, psutil.Process(limited.process.pid)
+    name = upload(client, "x,y\n" + "".join(f"{n},c{n % 100}\n" for n in range(1000)))
+    train(client, name, target="y")
+
+    def score(rows):
+        """The answer's size, and the most memory that the server was seen to hold."""
+        url = f"/v1/models/{name}/predict?probabilities=1"
+        with client.stream("POST", url, content="x\n" + "5\n" * rows) as response:
+            assert response.status_code == 200, response.read()
+            seen = [(len(piece), process.memory_info().rss) for piece in response.iter_raw(2**22)]
+        return sum(size for size, _ in seen), max(held for _, held in seen)
+
+    (_, before), (size, after) = score(10_000), score(100_000)
+    assert size > 2**27
+    assert after - before < size / 3
+    assert not [path for path in (limited.home / "scratch").rglob("*") if path.name == "answer"]
