@@ -14,7 +14,9 @@ from fitserve.models.core.errors import InvalidInputError, listed
 from fitserve.service.errors import TooLargeError, UnsupportedMediaError
 from fitserve.service.settings import Limits
 
-BodyLimit = Literal["max_upload_bytes", "max_predict_bytes", "max_request_bytes"]
+BodyLimit = Literal[
+    "max_upload_bytes", "max_predict_bytes", "max_request_bytes", "max_import_bytes"
+]
 
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 _PIECE_BYTES = 2**16  # inflated between two turns of the event loop

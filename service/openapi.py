@@ -48,14 +48,18 @@ def complete_document(app: FastAPI) -> None:
                     document["components"]["schemas"] |= body.get("schema", {}).pop("$defs", {})
         for schema in document["components"]["schemas"].values():
             for field in schema.get("properties", {}).values():
-                _describe_object_default(field)
+                _suit_to_generators(field)
         return document
 
     app.openapi = completed  # type: ignore[method-assign]  # FastAPI's documented way
 
 
-def _describe_object_default(field: dict[str, Any]) -> None:
-    """In words, since generators of clients drop a whole schema that has such a default."""
+def _suit_to_generators(field: dict[str, Any]) -> None:
+    """Generators of clients drop a schema with an object for a default, and their clients fail
+    on the other branches of a union with a `const`."""
     if isinstance(field.get("default"), dict):
         default = json.dumps(field.pop("default"))
         field["description"] = f"{field.get('description', '')} By default `{default}`.".strip()
+    for branch in field.get("anyOf", ()):
+        if "const" in branch:
+            branch["enum"] = [branch.pop("const")]

@@ -31,7 +31,7 @@ FLOAT32_MAX = float(np.finfo(np.float32).max)
 _PLAIN_NUMBERS = {int, float, type(None)}
 _PLAIN_TEXTS = {str, type(None)}
 _LISTS = {list, tuple}
-_NO_VALUE, _ONE_VALUE = np.broadcast_to(np.int32([[-1], [0]]), (2, 1))  # read-only
+_NO_VALUE, _ONE_VALUE = np.broadcast_to(np.array([[-1], [0]], np.int32), (2, 1))  # read-only
 
 Cells = Sequence[Any] | np.ndarray
 

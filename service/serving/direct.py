@@ -13,7 +13,7 @@ class DirectRoute(APIRoute):
     """For a coroutine that takes its path's parts as text and the request, and gives a Response."""
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] not in self.methods:
+        if scope["method"] not in (self.methods or ()):
             return await super().handle(scope, receive, send)
         request = Request(scope, receive)
         try:
@@ -36,7 +36,7 @@ class Shortcut:
 
     def __init__(self, app: ASGIApp, routes: Iterable[BaseRoute]) -> None:
         self._app = app
-        self._routes = [r for r in routes if isinstance(r, DirectRoute) and "POST" in r.methods]
+        self._routes = [r for r in routes if isinstance(r, DirectRoute) and r.methods == {"POST"}]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         for route in self._routes if scope.get("method") == "POST" else ():

@@ -15,7 +15,6 @@ from starlette.requests import ClientDisconnect
 
 from fitserve.models.core.errors import InvalidInputError
 from fitserve.models.encoding.records import Cells, packed
-from fitserve.service.bodies import check_size
 from fitserve.service.serving.prediction import Served
 from fitserve.service.serving.scheduling import INLINE_BODY_BYTES, MOST_SHARING_ROWS
 
@@ -29,9 +28,9 @@ _CONSTANTS = {b"NaN": b"null", b"Infinity": b'"Infinity"', b"-Infinity": b'"-Inf
 async def small_body(request: Request, headers: RawHeaders) -> bytes | None:
     """The body, if it is known to be small and is not compressed. Otherwise it is left unread."""
     size = int(headers.get(b"content-length", 0))
-    if not 0 < size <= INLINE_BODY_BYTES or b"content-encoding" in headers:
+    most = min(INLINE_BODY_BYTES, request.app.state.limits.max_predict_bytes)
+    if not 0 < size <= most or b"content-encoding" in headers:
         return None
-    check_size(size, request.app.state.limits, "max_predict_bytes")
     pieces = []
     while True:
         message = await request.receive()
@@ -63,7 +62,7 @@ def quickest_form(served: Served, cells: Cells, text: bytes) -> Cells:
         return cells
     letters = np.frombuffer(text, np.uint8)
     ends = np.flatnonzero(letters == ord("e"))
-    last_three = letters.take(ends[:, None] - [2, 1, 0], mode="clip").tobytes()
+    last_three = letters.take(np.add.outer(ends, [-2, -1, 0]), mode="clip").tobytes()
     return cells if b"rue" in last_three or b"lse" in last_three else packed(cells)
 
 

@@ -76,7 +76,7 @@ def _stored_cells(
 
 
 def _as_shown(column: Column, values: Values) -> pl.Series:
-    if column.type == "number":
+    if column.type == "number" and isinstance(values, np.ndarray):
         is_exact = max(abs(column.minimum or 0), abs(column.maximum or 0)) < EXACT_WHOLE
         numbers = pl.Series(values, nan_to_null=True)
         return numbers.cast(pl.Int64) if column.whole and is_exact else numbers

@@ -2,12 +2,13 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from fastapi import Response
 
+from fitserve.models.core.arrays import Integers
 from fitserve.models.core.schema import Label
 from fitserve.models.encoding.labels import label_text
 from fitserve.models.model import Predictions, unseen_warnings
@@ -115,7 +116,7 @@ def _output(
 ) -> tuple[Datatype, np.ndarray]:
     card = served.model.card
     if name == "prediction" and card.classes is not None:
-        labels = _labels_of(served)
-        return labels.datatype, (labels.as_bytes if is_binary else labels.values).take(found.values)
+        labels, positions = _labels_of(served), cast(Integers, found.values)
+        return labels.datatype, (labels.as_bytes if is_binary else labels.values)[positions]
     values = found.values if name == "prediction" else getattr(found, name)
     return "FP64", values if card.classes or card.targets[1:] else values[:, 0]

@@ -99,7 +99,7 @@ def _understand(served: Served, headers: RawHeaders, query: bytes, body: bytes) 
     asked = validated(schemas.InferRequest, read_json(text), "body")
     parameters = asked.parameters or {}
     is_binary = parameters.get("binary_data_output") is True
-    wanted = {output.name: _is_binary(output, is_binary) for output in asked.outputs or ()}
+    wanted: dict[str, bool] = {o.name: _is_binary(o, is_binary) for o in asked.outputs or ()}
     given = {name: parameters[name] for name in _CHOICES if name in parameters}
     if "probabilities" in wanted:
         given["probabilities"] = True
