@@ -181,7 +181,8 @@ def date_pattern(date_format: str) -> re.Pattern[str]:
         template = template.replace("%m", "(?P<month>1[0-2]|0[1-9])")
     with suppress(re.error):
         pattern = re.compile(f"^{re.sub('%.', lambda found: _DIRECTIVES[found[0]], template)}$")
-        if {"year", "short_year"} & pattern.groupindex.keys():
+        weekdays = pieces.count("%a") + pieces.count("%A")  # several would backtrack without end
+        if {"year", "short_year"} & pattern.groupindex.keys() and weekdays <= 1:
             return pattern
     raise ValueError("a date format needs a year, and can hold each part only once")
 

@@ -144,6 +144,7 @@ def test_no_rows_get_no_predictions(call):
             "too soon",
         ),
         ({"json": {"rows": ROWS}, "params": "interval=1"}, "invalid_request", "interval"),
+        ({"content": AS_TRAINED, "params": {"date_format": "%Y%a%A"}}, "invalid_request", "once"),
         ({"content": ""}, "no_rows", "empty"),
         ({"json": {"rows": ROWS}, "params": "probability=1"}, "invalid_request", "probability"),
         ({"json": {"rows": ROWS}, "params": "probabilities=1"}, "probabilities_need_classes", ""),
