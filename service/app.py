@@ -29,6 +29,7 @@ from fitserve.service.runs.ledger import Ledger
 from fitserve.service.runs.signals import Signals
 from fitserve.service.serving import routes as serving
 from fitserve.service.serving.cache import ModelCache
+from fitserve.service.serving.direct import Shortcut
 from fitserve.service.settings import Settings
 from fitserve.service.storage import Storage
 from fitserve.service.telemetry.watch import Watch
@@ -46,7 +47,7 @@ def create_app(settings: Settings, signals: Signals | None = None) -> FastAPI:
         show_first_key(state.revision)
     _prepare_to_serve(state, settings)
     # Around FastAPI's own layers, so that its answer to a crash is counted and has an id too.
-    inner = app.build_middleware_stack()
+    inner = Shortcut(app.build_middleware_stack(), serving.router.routes)
     guarded = Guard(inner, state.keyring, state.follower, settings.key_grace_seconds)
     app.middleware_stack = Observer(guarded)
     return app

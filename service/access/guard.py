@@ -10,7 +10,6 @@ from fitserve.service.access.keyring import Caller, Keyring, is_loopback
 from fitserve.service.access.keys import digest
 from fitserve.service.access.roles import RANKS, Role
 from fitserve.service.access.rules import UNLISTED, Rule
-from fitserve.service.access.rules import is_public as is_public
 from fitserve.service.errors import ForbiddenError, UnauthorizedError, UnavailableError
 from fitserve.service.problems import problem_response
 from fitserve.service.telemetry.watch import Watch

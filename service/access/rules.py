@@ -99,7 +99,3 @@ def rule_for(method: str, path: str) -> Rule:
     expression, rules = _MATCHERS[method]
     found = expression.fullmatch(path)
     return rules[found.lastindex - 1] if found and found.lastindex else UNLISTED
-
-
-def is_public(path: str) -> bool:
-    return rule_for("GET", path).role is None

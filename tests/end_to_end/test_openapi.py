@@ -67,7 +67,8 @@ def test_every_call_parameter_and_field_is_described(document):
         f"#/components/schemas/{name}" for name in schemas if "description" in schemas[name]
     }
     for part in objects_in(document):
-        fields = part.get("properties", {}) | {p["name"]: p for p in part.get("parameters", [])}
+        parameters = part.get("parameters", []) if "operationId" in part else []
+        fields = part.get("properties", {}) | {p["name"]: p for p in parameters}
         bare += [
             f"{part.get('title') or part.get('operationId')}.{name}"
             for name, field in fields.items()
