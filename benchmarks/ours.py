@@ -13,6 +13,7 @@ from fitserve.models.core.executor import LocalExecutor
 from fitserve.models.core.progress import Progress, finish
 from fitserve.models.core.table import Categories, Values
 from fitserve.models.training.options import TrainingOptions
+from fitserve.models.training.planning import plan
 from fitserve.models.training.train import Trained, train
 from tests.models.memory import MemoryTable
 
@@ -37,7 +38,7 @@ def trained(
     **options: Any,
 ) -> Trained:
     request = TrainingOptions(target=split.target, task=split.task, spec=spec, **options)
-    return finish(train(request, table, LocalExecutor(threads)), watch)
+    return finish(train(plan(request, table), table, LocalExecutor(threads)), watch)
 
 
 def fitserve(spec: dict[str, Any], split: Split, seed: int) -> Score:

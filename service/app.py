@@ -19,6 +19,7 @@ from fitserve.service.access.observer import Observer
 from fitserve.service.access.rules import DOCS_ASSETS
 from fitserve.service.database import connect, sessions_of
 from fitserve.service.datasets import routes as datasets
+from fitserve.service.insights import routes as insights
 from fitserve.service.maintenance.upkeep import upkeep
 from fitserve.service.problems import answer_errors_as_problems
 from fitserve.service.registry import routes as registry
@@ -111,7 +112,7 @@ def _routed_app() -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for feature in (datasets, runs, serving, registry, transfer, access, health):
+    for feature in (datasets, runs, serving, registry, insights, transfer, access, health):
         app.include_router(feature.router)
     app.add_route("/", lambda _: RedirectResponse("/docs"), include_in_schema=False)
     answer_errors_as_problems(app)

@@ -1,6 +1,6 @@
 """Going on from a published model: what is taken over from it, and how it takes in what is new."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,9 +13,8 @@ from fitserve.models.encoding.encoder import Encoder, Vocabulary
 from fitserve.models.encoding.labels import label_text
 from fitserve.models.encoding.targets import TargetScale
 from fitserve.models.model import Model
-from fitserve.models.training.files import SEEN, STATISTICS
 from fitserve.models.training.goal import Goal
-from fitserve.models.training.seen import Seen, unpack_seen
+from fitserve.models.training.seen import Seen
 
 
 @dataclass(frozen=True)
@@ -25,8 +24,7 @@ class Predecessor:
     statistics: bytes | None
 
     @classmethod
-    def of(cls, model: Model, files: Mapping[str, bytes]) -> Self:
-        seen, statistics = unpack_seen(files[SEEN]), files.get(STATISTICS)
+    def of(cls, model: Model, seen: list[Seen], statistics: bytes | None) -> Self:
         # The statistics hold its held-out rows too, and those are now learned from.
         return cls(model, [s.all_learned() if statistics else s for s in seen], statistics)
 

@@ -3,8 +3,20 @@
 from typing import Any
 
 from fitserve.models.core.errors import InvalidInputError, listed
+from fitserve.models.core.schema import Column, Schema
 from fitserve.models.model import Model
-from fitserve.models.training.options import TrainingOptions
+from fitserve.models.training.options import TrainingOptions, Validation
+
+
+def columns_to_continue(options: TrainingOptions, earlier: Model, schema: Schema) -> list[Column]:
+    """What the run reads: the earlier model's columns as it knows them, and any further ones."""
+    options, scheme = inherited(options, earlier), options.validation
+    further = {options.weight_column}
+    further |= {scheme.group, scheme.order_by} if isinstance(scheme, Validation) else set()
+    assert earlier.origin
+    known = [*earlier.card.inputs, *earlier.origin.targets]
+    further -= {column.name for column in known}
+    return known + [column for column in schema.columns if column.name in further]
 
 
 def inherited(options: TrainingOptions, earlier: Model) -> TrainingOptions:
@@ -25,6 +37,7 @@ def inherited(options: TrainingOptions, earlier: Model) -> TrainingOptions:
         "target": options.target if len(card.targets) == 1 else list(card.targets),
         "task": card.task,
         "features": inputs,
+        "exclude": [],
         "label_map": origin.label_map | options.label_map,
         "weight_column": options.weight_column or origin.weight_column,
     }

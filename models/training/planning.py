@@ -1,6 +1,7 @@
 """Filling in a request's defaults, and refusing whatever can be known to fail."""
 
 import math
+import time
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -34,6 +35,7 @@ class Plan:
     preparation: Preparation
     cost: Cost
     warnings: list[Notice]
+    begun: float  # by time.time(); the time limit counts from here
 
     @property
     def targets(self) -> list[Column]:
@@ -68,6 +70,7 @@ class Plan:
 
 def plan(options: TrainingOptions, table: Table, earlier: Model | None = None) -> Plan:
     """Reads only the target and weight columns. `earlier` is the model to go on from."""
+    begun = time.time()
     options = inherited(options, earlier) if earlier else options
     card = earlier.card if earlier else None
     goal = Goal.of(options, table, card)
@@ -122,7 +125,7 @@ def plan(options: TrainingOptions, table: Table, earlier: Model | None = None) -
     others = columns_of(validation, table.schema)
     columns = {column.name: column for column in (*others, *weights, *goal.targets, *inputs)}
     options = options.model_copy(update=filled)
-    return Plan(options, inputs, goal, list(columns.values()), preparation, cost, warnings)
+    return Plan(options, inputs, goal, list(columns.values()), preparation, cost, warnings, begun)
 
 
 def _asked(options: TrainingOptions) -> Validation:

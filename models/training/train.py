@@ -25,10 +25,9 @@ from fitserve.models.training.continuing import Predecessor
 from fitserve.models.training.files import HELD_OUT, SEEN, STATISTICS
 from fitserve.models.training.fitting import Fitted, Means, fit_spec
 from fitserve.models.training.matching import check_labels
-from fitserve.models.training.options import TrainingOptions
 from fitserve.models.training.panel import Panel
 from fitserve.models.training.pitfalls import pitfalls
-from fitserve.models.training.planning import plan
+from fitserve.models.training.planning import Plan
 from fitserve.models.training.scoring import AUTO_TRAIN_ROWS, HeldOutRow, Scorer, baseline_warnings
 from fitserve.models.training.search import search
 from fitserve.models.training.seen import pack_seen
@@ -50,7 +49,7 @@ class Trained:
 
 
 def train(
-    options: TrainingOptions,
+    planned: Plan,
     table: Table,
     executor: Executor,
     test: Table | None = None,
@@ -60,9 +59,8 @@ def train(
 ) -> Generator[Progress, None, Trained]:
     # The cores go to the executor's workers: BLAS's own threads spin when the machine is busy.
     with blas_threads(1):
-        started = time.time()
+        started = planned.begun
         yield Progress(stage="preparing", fraction=0)
-        planned = plan(options, table, predecessor.model if predecessor else None)
         options = planned.options
         warnings = check_labels(planned, table, test)
         study = Study.of(planned, table, predecessor)

@@ -12,6 +12,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, case, delete, insert, select, update
 from sqlalchemy.orm import Session
 
+from fitserve.models.core.frozen import Frozen
 from fitserve.service import folders
 from fitserve.service.database import Database, clock, now
 from fitserve.service.registry import versions
@@ -90,6 +91,8 @@ class Ledger:
     def heartbeat(self, claim: Claim, news: Update | None = None) -> bool:
         """Renew the lease and record progress. False means that the run is no longer ours."""
         values: dict[str, Any] = {"progress": news.progress.model_dump()} if news else {}
+        if news and news.leaderboard:
+            values["leaderboard"] = _as_json(news.leaderboard)
         if news and news.checkpointed:
             values["fruitless_attempts"] = 0
         with self._database.begin() as session:
@@ -184,6 +187,11 @@ def _record_success(run: Run, success: Success) -> None:
     run.progress = _FINISHED.model_dump()
     run.metrics = success.metrics.model_dump(mode="json")
     run.fit = success.card.fit.model_dump(mode="json")
+    run.leaderboard = _as_json(success.leaderboard) if success.leaderboard else None
     run.rows_used = success.rows_used
     run.fit_seconds = success.fit_seconds
-    run.held_out = [row.model_dump(mode="json") for row in success.held_out]
+    run.held_out = _as_json(success.held_out)
+
+
+def _as_json(records: Sequence[Frozen]) -> list[dict[str, Any]]:
+    return [record.model_dump(mode="json") for record in records]

@@ -1,25 +1,35 @@
 """What the runs API takes and gives."""
 
 from datetime import datetime
-from typing import Self
+from typing import Annotated, Self
+
+from pydantic import Field
 
 from fitserve.models.core.errors import Notice
 from fitserve.models.core.family import FitSummary
 from fitserve.models.core.frozen import Frozen
-from fitserve.models.core.progress import Progress
+from fitserve.models.core.progress import Progress, Trial
 from fitserve.models.evaluation.metrics import Metrics
 from fitserve.models.training.options import TrainingOptions
 from fitserve.service.names import Name, NameOrId
 from fitserve.service.runs.tables import ACTIVE, Run, State
+
+_ModelReference = Annotated[str, Field(min_length=1, max_length=400)]
 
 
 class _Names(Frozen):
     dataset: NameOrId
     """The dataset to learn from: an id, or a name, which means its newest upload."""
     model: Name | None = None
-    """The name to publish under. By default, the dataset's name."""
+    """The name to publish under. By default that of `continue_from`, or else the dataset's."""
     test_dataset: NameOrId | None = None
     """A dataset that is scored once at the end, and never used to choose anything."""
+    compare_to: _ModelReference | None = None
+    """A model, such as `churn@production`, to score beside this one on rows that neither learned
+    from. See `metrics.beats_incumbent`."""
+    continue_from: _ModelReference | None = None
+    """A model to go on training with this dataset. An FNNRW adds the rows exactly; a BPNN goes on
+    from its weights. That version stays as it is."""
 
 
 class RunRequest(TrainingOptions, _Names):
@@ -61,6 +71,8 @@ class RunView(Frozen):
     """The model's scores, beside those of always guessing the mean or the commonest class."""
     fit: FitSummary | None
     """What the fit chose and reached."""
+    leaderboard: list[Trial] | None
+    """For a search or `auto`, the trials that have ended, best first."""
     progress: RunProgress | None
     """How far it has come."""
     rows_used: int | None
@@ -80,7 +92,8 @@ class RunView(Frozen):
     threads: int | None
     """How many threads it was given. The last digits of the weights depend on it."""
     request: RunRequest
-    """The request with every default filled in and datasets named by id. Post it to repeat it."""
+    """The request with every default filled in and datasets named by id. Post it to repeat it.
+    A search leaves `spec` as it was given, since each trial fills it in anew."""
 
     @classmethod
     def of(cls, run: Run) -> Self:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from contextlib import nullcontext
 from typing import Any
 
 from sqlalchemy import select
@@ -10,13 +9,12 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from fitserve.models.training.matching import check_labels
-from fitserve.models.training.planning import plan
 from fitserve.service.database import Database
-from fitserve.service.datasets import catalog
 from fitserve.service.errors import ConflictError, NotFoundError
 from fitserve.service.names import new_id
 from fitserve.service.registry.versions import Purpose, check_purpose, published_purpose
 from fitserve.service.runs.admission import check_queue, checked_memory
+from fitserve.service.runs.materials import Sources
 from fitserve.service.runs.schemas import RunRequest
 from fitserve.service.runs.tables import ACTIVE, Run
 from fitserve.service.settings import Limits
@@ -71,19 +69,15 @@ def _digest(request: RunRequest) -> str:
 
 def _planned_run(database: Database, storage: Storage, limits: Limits, request: RunRequest) -> Run:
     with database() as session:
-        dataset = catalog.find(session, request.dataset)
-        test = catalog.find(session, request.test_dataset) if request.test_dataset else None
-        name = request.model or dataset.name
+        sources = Sources.find(session, request)
+        name = request.model or (sources.earlier or sources.dataset).name
         established = published_purpose(session, name) or _queued_purpose(session, name)
 
-    table = catalog.open_table(storage, dataset)
-    planned = plan(_with_task_of(established, request), table)
-    names = {"dataset": dataset.id, "model": name, "test_dataset": test and test.id}
-    pinned = planned.options.model_dump(mode="json") | names
-    check_purpose(name, established, _purpose(pinned))
-    columns = [*planned.inputs, *planned.targets]
-    with catalog.table_as(storage, limits, test, columns) if test else nullcontext() as test_table:
-        check_labels(planned, table, test_table)
+    with sources.opened(_with_task_of(established, request), storage, limits) as given:
+        planned, names = given.plan, sources.pinned
+        pinned = planned.options.model_dump(mode="json") | names | {"model": name}
+        check_purpose(name, established, _purpose(pinned))
+        check_labels(planned, given.table, given.test)
     return Run(
         id=new_id("run"),
         model=name,

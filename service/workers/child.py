@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -17,12 +17,9 @@ from pathlib import Path
 from fitserve.models.core.errors import FitserveError
 from fitserve.models.core.executor import LocalExecutor
 from fitserve.models.core.progress import finish
-from fitserve.models.core.table import Table
-from fitserve.models.training.planning import plan
 from fitserve.models.training.train import train
-from fitserve.service.datasets import catalog
-from fitserve.service.datasets.tables import Dataset
 from fitserve.service.outages import log_outage, outage_of
+from fitserve.service.runs.materials import Sources
 from fitserve.service.runs.reports import Success
 from fitserve.service.runs.schemas import Failure, RunRequest
 from fitserve.service.settings import MIB, Limits
@@ -45,8 +42,7 @@ class Job:
     run_id: str
     fencing_token: int
     request: RunRequest
-    table: Table
-    test_dataset: Dataset | None
+    sources: Sources
     storage: Storage  # its scratch folder is this attempt's own, its temporary folder the run's
     folder: str  # in the object store, for the version's files
     limits: Limits
@@ -110,29 +106,32 @@ def _out_of_memory(limit: str) -> Failure:
 
 
 def carry_out(job: Job, reporter: Reporter) -> Success:
-    with _test_table(job) as test:
+    with job.sources.opened(job.request, job.storage, job.limits) as given:
         checkpoints = StoredCheckpoints(
             job.storage, job.fencing_token, job.checkpoint_seconds, reporter
         )
-        training = train(job.request, job.table, LocalExecutor(job.threads), test, checkpoints)
+        training = train(
+            given.plan,
+            given.table,
+            LocalExecutor(job.threads),
+            given.test,
+            checkpoints,
+            given.predecessor,
+            given.incumbent,
+        )
         try:
             trained = finish(training, reporter.add)
         finally:
             reporter.flush()  # also after a failure, which the learning curve may explain
+    for name, data in trained.files.items():
+        job.storage.objects.put(f"{job.folder}/{name}", data)
     return Success(
         weights=trained.model.to_bytes(),
         card=trained.model.card,
         metrics=trained.metrics,
+        leaderboard=trained.leaderboard,
         warnings=trained.warnings,
         rows_used=trained.rows_used,
         fit_seconds=trained.fit_seconds,
         held_out=trained.held_out,
     )
-
-
-def _test_table(job: Job) -> AbstractContextManager[Table | None]:
-    if job.test_dataset is None:
-        return nullcontext()
-    planned = plan(job.request, job.table)
-    columns = [*planned.inputs, *planned.targets]
-    return catalog.table_as(job.storage, job.limits, job.test_dataset, columns)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from fitserve.models.core.progress import Progress
+from fitserve.models.core.progress import Progress, Trial, ranked
 from fitserve.service.runs.reports import Update
 from fitserve.service.runs.schemas import RunProgress
 
@@ -21,16 +21,21 @@ class Reporter:
         self._stages_seen: set[str] = set()
         self._unsent: dict[int, Progress] = {}
         self.measured = 0
+        self._trials: list[Trial] = []
+        self._trials_sent = 0
 
     def add(self, report: Progress) -> None:
         self._latest = report
         if self._first_step is None and report.stage != "preparing":
             self._first_step = (time.monotonic(), report.fraction)
+        if report.trial:
+            self._trials.append(report.trial)
         if report.is_measurement:
             self._unsent[self.measured] = report
             self.measured += 1
-        # A new stage is shown at once, because its next report may be a long way off.
-        if report.stage not in self._stages_seen or time.monotonic() > self._sent + UPDATE_SECONDS:
+        # A trial or a new stage is shown at once, because the next report may be a long way off.
+        is_news = report.trial or report.stage not in self._stages_seen
+        if is_news or time.monotonic() > self._sent + UPDATE_SECONDS:
             self._stages_seen.add(report.stage)
             self.flush()
 
@@ -47,7 +52,9 @@ class Reporter:
         points = {at: p for at, p in self._unsent.items() if at % stride == 0 or at == newest}
         seconds_left = self._seconds_left(self._latest.fraction)
         progress = RunProgress(**dict(self._latest), seconds_left=seconds_left)
-        self._send(Update(progress, points, stride, checkpointed))
+        leaderboard = ranked(self._trials) if len(self._trials) > self._trials_sent else None
+        self._send(Update(progress, points, stride, checkpointed, leaderboard))
+        self._trials_sent = len(self._trials)
         self._unsent, self._sent = {}, time.monotonic()
 
     def _seconds_left(self, fraction: float) -> float | None:

@@ -16,10 +16,10 @@ from typing import TypeVar
 from fitserve.models.core.errors import FitserveError
 from fitserve.service import folders
 from fitserve.service.database import Database
-from fitserve.service.datasets import catalog
 from fitserve.service.folders import LooseFolder
 from fitserve.service.outages import log_outage, outage_of
 from fitserve.service.runs.ledger import Claim, Ledger, work_folder
+from fitserve.service.runs.materials import Sources
 from fitserve.service.runs.reports import Success, Update
 from fitserve.service.runs.schemas import Failure
 from fitserve.service.runs.signals import POLL_SECONDS, Signals
@@ -96,14 +96,12 @@ class Supervisor:
         storage = replace(self.storage, scratch=scratch, temporary=work_folder(claim.run_id))
         folders.mark_as_draft(storage, claim.folder)
         with self.database() as session:
-            dataset = catalog.find(session, request.dataset)
-            test = catalog.find(session, request.test_dataset) if request.test_dataset else None
+            sources = Sources.find(session, request)
         return Job(
             run_id=claim.run_id,
             fencing_token=claim.fencing_token,
             request=request,
-            table=catalog.open_table(storage, dataset),
-            test_dataset=test,
+            sources=sources,
             storage=storage,
             folder=claim.folder,
             limits=self.settings.limits,

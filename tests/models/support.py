@@ -3,8 +3,13 @@ import numpy as np
 from fitserve.models.core.executor import LocalExecutor
 from fitserve.models.core.progress import finish
 from fitserve.models.core.table import Categories
+from fitserve.models.model import Model
+from fitserve.models.training.comparing import Incumbent
+from fitserve.models.training.continuing import Predecessor
+from fitserve.models.training.files import SEEN, STATISTICS
 from fitserve.models.training.options import TrainingOptions
 from fitserve.models.training.planning import plan
+from fitserve.models.training.seen import unpack_seen
 from fitserve.models.training.study import Study
 from fitserve.models.training.train import train
 from tests.models.memory import MemoryTable
@@ -60,8 +65,30 @@ def prepared(source, **options):
     return Study.of(complete, source).prepared(complete.preparation, None)[0]
 
 
-def fit(source, test=None, watch=lambda _: None, workers=1, **options):
-    return finish(train(TrainingOptions(**options), source, LocalExecutor(workers), test), watch)
+def fit(
+    source,
+    test=None,
+    watch=lambda _: None,
+    workers=1,
+    checkpoints=None,
+    continue_from=None,
+    compare_to=None,
+    **options,
+):
+    """`continue_from` and `compare_to` are earlier results."""
+    predecessor = incumbent = earlier = None
+    if continue_from:
+        earlier, files = Model.from_bytes(continue_from.model.to_bytes()), continue_from.files
+        predecessor = Predecessor.of(earlier, unpack_seen(files[SEEN]), files.get(STATISTICS))
+    if compare_to:
+        incumbent = Incumbent(compare_to.model, unpack_seen(compare_to.files[SEEN]), source)
+    complete, executor = plan(TrainingOptions(**options), source, earlier), LocalExecutor(workers)
+    work = train(complete, source, executor, test, checkpoints, predecessor, incumbent)
+    return finish(work, watch)
+
+
+def rows_of(columns, rows):
+    return {name: values[rows] for name, values in columns.items()}
 
 
 def codes(result):

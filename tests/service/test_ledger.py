@@ -9,12 +9,12 @@ from sqlalchemy import event, func, select
 
 from fitserve.models.core.progress import Progress
 from fitserve.service.app import create_app
-from fitserve.service.datasets import catalog
 from fitserve.service.errors import ConflictError
 from fitserve.service.registry.tables import Version, Weights
 from fitserve.service.revision import Revision
 from fitserve.service.runs import records
 from fitserve.service.runs.ledger import MAX_ATTEMPTS, Ledger
+from fitserve.service.runs.materials import Sources
 from fitserve.service.runs.schemas import Failure, RunRequest
 from fitserve.service.runs.submission import submit
 from fitserve.service.settings import Settings
@@ -48,9 +48,9 @@ class Office:
 
     def train(self, claim):
         with self.database() as session:
-            table = catalog.open_table(self.state.storage, catalog.find(session, "flats"))
+            sources = Sources.find(session, claim.request)
         storage, limits = self.state.storage, self.state.limits
-        job = Job(claim.run_id, 1, claim.request, table, None, storage, claim.folder, limits, 1, 60)
+        job = Job(claim.run_id, 1, claim.request, sources, storage, claim.folder, limits, 1, 60)
         return carry_out(job, Reporter(lambda update: None, None))
 
     def run(self, run_id):
