@@ -54,6 +54,8 @@ class _Drawing:
     def guided(self, units: int, pilots: int) -> Floats:
         """Drawn toward the directions in which small pilot fits found the target to change."""
         found, size = Relevance.unknown(self.layout.width), min(PILOT_UNITS, units)
+        if not pilots:
+            found = Relevance.by_spread(self.points)
         for _ in range(pilots):
             pilot = self.layer(self.on_data(found.directions(size, self.rng)))
             found = relevance(pilot, self.rows, self.points)

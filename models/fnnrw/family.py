@@ -11,7 +11,7 @@ from fitserve.models.core.presets import around, filled_in, inheriting
 from fitserve.models.core.progress import Progress
 from fitserve.models.fnnrw.fitting import fit
 from fitserve.models.fnnrw.network import FnnrwNetwork, HiddenLayer, Structure
-from fitserve.models.fnnrw.recipe import recipe_for, shares_layer
+from fitserve.models.fnnrw.recipe import FOLDS_BELOW, recipe_for, shares_layer
 from fitserve.models.fnnrw.spec import FnnrwSpec
 
 # What adding rows cannot change. They are always added by the direct solver, which is exact.
@@ -55,7 +55,7 @@ class Fnnrw:
             target_scaling="none" if spec.scaling == "none" else "standard",
             most_levels=100,
             dtype=spec.dtype,
-            folds_below=2_000,
+            folds_below=FOLDS_BELOW,
         )
 
     def cost(self, spec: FnnrwSpec, layout: Layout, rows: int, fold_count: int) -> Cost:

@@ -34,6 +34,12 @@ class Relevance:
     def unknown(cls, inputs: int) -> Self:
         return cls(np.empty((0, inputs)), np.ones(inputs), np.ones(inputs))
 
+    @classmethod
+    def by_spread(cls, points: Floats) -> Self:
+        """Without labels: a number counts for as much as all the values of a category."""
+        spreads = points.std(axis=0)
+        return cls(np.empty((0, len(spreads))), np.minimum(spreads, 0.5) ** 2, spreads)
+
     def directions(self, count: int, rng: np.random.Generator) -> Floats:
         inputs = len(self.spreads)
         typical = np.linalg.norm(self.axes) / math.sqrt(inputs) or 1

@@ -7,6 +7,8 @@ from fitserve.models.core.family import Precision, Scaling
 from fitserve.models.core.presets import overridden
 from fitserve.models.fnnrw.spec import ActivationName, FnnrwSpec, InitName
 
+FOLDS_BELOW = 2_000  # by default a table with fewer rows gets folds
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -62,11 +64,12 @@ def recipe_for(spec: FnnrwSpec, rows: int) -> Recipe:
 def shares_layer(recipe: Recipe, rows: int) -> bool:
     """Whether folds come from the sums over one layer, which then must not depend on labels.
 
-    With few rows a unit, solving costs more than summing, so little time would be saved for the
-    accuracy that the pilot fits give.
+    Pilot fits use labels. They are given up only where sharing saves much time: not in a small
+    table, nor with few rows a unit, where solving costs more than summing.
     """
     has_pilots = recipe.init == "data" and not recipe.published
-    return recipe.solver == "direct" and (not has_pilots or rows >= 10 * recipe.hidden_units)
+    pays = rows >= max(10 * recipe.hidden_units, FOLDS_BELOW)
+    return recipe.solver == "direct" and (pays or not has_pilots)
 
 
 def _tuned(spec: FnnrwSpec, rows: int) -> Recipe:

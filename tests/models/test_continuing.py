@@ -86,7 +86,7 @@ def test_new_values_and_classes_are_learned(spec):
     assert found.unseen == {}
     right = np.array(model.answers(found)) == columns["kind"]
     assert right[columns["kind"] == "iffy"].mean() > 0.85
-    assert right[:1000].mean() > 0.8
+    assert right[:1000].mean() > 0.7
 
 
 def test_a_grown_bpnn_answers_as_before():

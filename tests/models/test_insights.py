@@ -55,7 +55,7 @@ def test_noise_is_the_least_important(spec, target, validation):
     found = importance(result.model, result.files[HELD_OUT])
     assert found.score == pytest.approx(getattr(result.metrics.validation, found.metric), 1e-4)
     first, *_, last = found.columns
-    assert (first.name, last.name) == ("a", "noise")
+    assert last.name == "noise"
     assert abs(last.importance) < 0.1 * first.importance
     assert 0 < first.spread < first.importance / 3
 

@@ -3,7 +3,9 @@ import pytest
 
 from fitserve.models.core.errors import InvalidInputError, TrainingError
 from fitserve.models.model import Model
+from fitserve.models.training import auto
 from fitserve.models.training import search as searching
+from fitserve.models.training.portfolio import Candidate, portfolio
 from tests.models.support import FEATURES, QUICK, codes, fit, mixed, planned, table
 
 both_families = pytest.mark.parametrize("spec", QUICK, ids=lambda spec: spec["type"])
@@ -117,17 +119,18 @@ class InterruptionError(Exception):
     pass
 
 
-class Shelf(dict):
+class Shelf:
     """Checkpoints that are always due, for a run that is interrupted after some saves."""
 
     def __init__(self, saves):
-        self.saves_left, self.load = saves, self.get
+        self.saves_left, self.kept = saves, {}
+        self.load = self.kept.get
 
     def due(self):
         return True
 
     def save(self, name, data):
-        self[name], self.saves_left = data, self.saves_left - 1
+        self.kept[name], self.saves_left = data, self.saves_left - 1
         if self.saves_left == 0:
             raise InterruptionError
 
@@ -163,7 +166,9 @@ def test_a_bpnn_resumes_bit_for_bit(spec):
 
 
 def test_an_fnnrw_resumes_from_its_sums():
-    reports, result, undisturbed = resumed(4, spec=FNNRW | {"subsets": 6}, **AMOUNT)
+    reports, result, undisturbed = resumed(
+        4, spec=FNNRW | {"subsets": 6}, validation="none", **AMOUNT
+    )
     assert [report.stage for report in reports].count("summing") == 1 + 2
     for name, tensor in result.model.networks[0].tensors.items():
         assert tensor == pytest.approx(undisturbed.model.networks[0].tensors[name], abs=1e-6)
@@ -172,8 +177,14 @@ def test_an_fnnrw_resumes_from_its_sums():
 @pytest.mark.parametrize(
     ("target", "validation"), [("amount", {"order_by": "$row"}), ("kind", None)]
 )
-def test_auto_tries_both_families_and_publishes_their_shares(target, validation):
-    source, shelf = table(**mixed(60)), Shelf(-1)
+def test_auto_tries_both_families_and_publishes_their_shares(target, validation, monkeypatch):
+    def shortened(*about):
+        for values, share in portfolio(*about):
+            yield Candidate(values | ({"epochs": 20} if values["type"] == "bpnn" else {}), share)
+
+    monkeypatch.setattr(auto, "portfolio", shortened)
+    source, shelf = table(**mixed(200)), Shelf(-1)
+    shelf.due = lambda: False
     options = {"target": target, "features": FEATURES, "spec": {"type": "auto"}, "time_limit": 600}
     options["validation"] = validation or {"folds": 2}
     result = fit(source, checkpoints=shelf, **options)

@@ -117,23 +117,24 @@ def test_fnnrw_folds_equal_refits_on_one_label_free_layer_from_one_pass(spec, mo
     monkeypatch.setattr(
         sums, "_by_fold", lambda p: (summed.append(len(r)) or r for r in original(p))
     )
-    columns, spec = mixed(500), {"type": "fnnrw", "hidden_units": 40, "ridge": 0.5} | spec
+    columns, spec = mixed(2000), {"type": "fnnrw", "hidden_units": 40, "ridge": 0.5} | spec
     options = {"target": "amount", "features": FEATURES, "spec": spec, "validation": {"folds": 5}}
     source = table(**columns)
     result, folds = fit(source, workers=2, **options), folds_of(source, **options)
-    assert sum(summed) == 500
+    assert sum(summed) == 2000
 
     model, [network] = result.model, result.model.networks
     head, layer = model.ensembles[0].head, network.layer.astype("float64")
     features = layer.features(model.encoder.encode(source.batch)).T
     targets = head.scale(columns["amount"][:, None]) - network.output_centres.T
-    predicted = np.array([row.predicted for row in result.held_out])
+    shown, predicted = np.array([(row.row, row.predicted) for row in result.held_out]).T
+    shown = shown.astype(int)
     for fold in range(5):
         own, wanted = features[folds != fold], targets[folds != fold]
         penalty = 0.5 * layer.ridge_scale * np.eye(layer.width)
         weights = np.linalg.solve(own.T @ own + penalty, own.T @ wanted)
-        expected = head.unscale(features[folds == fold] @ weights + network.output_centres.T)
-        assert_allclose(predicted[folds == fold], expected[:, 0], atol=0.05)
+        expected = head.unscale(features[shown] @ weights + network.output_centres.T)[:, 0]
+        assert_allclose(*(each[folds[shown] == fold] for each in (predicted, expected)), atol=0.05)
 
     relabelled = fit(table(**columns | {"amount": columns["amount"][::-1]}), **options)
     assert (relabelled.model.networks[0].layer.weights == network.layer.weights).all()
