@@ -69,9 +69,6 @@ def _check_column(column: Column) -> None:
         f"{its} has an impossible row width",
     )
     if spelling.date_format is not None:
-        # Every other part of a date can stand only once. Weekdays in a row take `re` for ever.
-        weekdays = len(re.findall("%[aA]", spelling.date_format))
-        require(weekdays <= 2, f"{its} has a date format full of weekdays")
         try:
             date_pattern(spelling.date_format)
         except ValueError as error:

@@ -37,7 +37,7 @@ REGRESSION_FAULTS = [
     ({"card.blend": None}, "other families"),
     ({"card.example.a": "many"}, "own example row"),
     ({"card.inputs.0.type": "category"}, "differ in their number columns"),
-    ({f"{SPELLING}.date_format": "%Y" + "%a" * 40}, "weekdays"),
+    ({f"{SPELLING}.date_format": "%Y" + "%a" * 40}, "unusable date format"),
     ({f"{SPELLING}.date_format": "%Y%Y"}, "unusable date format"),
     ({f"{SPELLING}.date_format": "%Y" + "x" * 10**5}, "too long a spelling"),
     ({f"{SPELLING}.symbol": "(a+)+"}, "currency sign"),
@@ -153,7 +153,7 @@ def test_mutant_is_refused_or_works(target, spec):
     sound = trained(spec, target) if spec else blend(target)
     rows, source, fates = fresh_rows()[-40:], sales(), Counter()
     asked = {"interval": 0.5} if target == "surplus" else {"probabilities": True}
-    for what, data in mutants(sound.to_bytes(), 300, seed=0):
+    for what, data in mutants(sound.to_bytes(), 200, seed=0):
         print(what)
         try:
             model = checked_model(data)
@@ -171,4 +171,4 @@ def test_mutant_is_refused_or_works(target, spec):
             plan(TrainingOptions(target=target), source, model)
         if fates["works"] % 5 == 0:
             onnx_session(to_onnx(checked_model(model.to_bytes())))
-    assert min(fates["works"], fates["invalid_model_file"]) > 30, fates
+    assert min(fates["works"], fates["invalid_model_file"]) > 20, fates

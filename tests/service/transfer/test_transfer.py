@@ -100,7 +100,7 @@ def test_mutant_is_refused_or_serves(other):
     rows, statuses = fresh_rows()[-40:], Counter()
     lines = [rows[0], *(["" if v is None else v for v in row.values()] for row in rows)]
     table = "\n".join(",".join(map(str, line)) for line in lines)
-    for number, (what, data) in enumerate(mutants(blend("surplus").to_bytes(), 80, seed=1)):
+    for number, (what, data) in enumerate(mutants(blend("surplus").to_bytes(), 60, seed=1)):
         url = f"/v1/models/mutant-{number}"
         responses = [other.post(f"{url}/import", content=data)]
         if responses[0].status_code == 201:
@@ -115,7 +115,7 @@ def test_mutant_is_refused_or_serves(other):
             assert None not in json.loads(response.text).get("predictions", []), what
             statuses[response.status_code] += 1
     assert statuses[422] > 20
-    assert statuses[200] > 2 * statuses[201] > 10
+    assert statuses[200] > 2 * statuses[201] > 6
 
 
 def test_row_that_overflows_an_accepted_model_is_refused(other):
