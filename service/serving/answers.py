@@ -25,8 +25,21 @@ _MEDIA_TYPES |= {"application/x-parquet": PARQUET, "application/parquet": PARQUE
 _FORMULA = r"^\s*[=+\-@\t\r]"
 _MOST_HEADER_CHARS = 3000
 _SEND_BYTES = 2**18
+_JSON_HEADER = (b"content-type", JSON.encode())
 
-dumps = partial(orjson.dumps, option=orjson.OPT_SERIALIZE_NUMPY)
+
+def dumps(value: object) -> bytes:
+    return orjson.dumps(value, None, orjson.OPT_SERIALIZE_NUMPY)
+
+
+class JsonAnswer(Response):
+    """JSON that is already written, without the work that a Response does to find its headers."""
+
+    status_code, background = 200, None
+
+    def __init__(self, body: bytes) -> None:
+        self.body = body
+        self.raw_headers = [(b"content-length", b"%d" % len(body)), _JSON_HEADER]
 
 
 @lru_cache(64)
@@ -46,8 +59,8 @@ def as_json(served: Served, kept: dict[str, list[Any]], found: Predictions) -> R
     body = _fields(served, found)
     if kept:
         body["kept"] = kept
-    body["warnings"] = [dict(notice) for notice in unseen_warnings(found.unseen)]
-    return Response(dumps(body), media_type=JSON)
+    body["warnings"] = [*map(dict, unseen_warnings(found.unseen))] if found.unseen else []
+    return JsonAnswer(dumps(body))
 
 
 def streamed(served: Served, spool: Spool, media_type: str) -> Response:

@@ -88,10 +88,11 @@ def score_file(path: Path, job: Job) -> None:
 
     def score(chunks: Iterator[TypedChunk]) -> None:
         job.spool.clear()
+        end = 0
         for chunk in chunks:
             columns = dict(zip(reader.names, map(values_of, chunk.columns), strict=True))
             kept = dict(zip(keep, map(tidied, chunk.kept), strict=True))
-            job.score(Batch(columns, np.arange(len(chunk))), kept)
+            job.score(Batch(columns, np.arange(end, end := end + len(chunk))), kept)
 
     with job.storage.scratch_folder() as scratch:
         reader = Reader(path, job.options, job.limits, scratch, card.inputs, keep, card.targets)

@@ -12,7 +12,7 @@ from fitserve.models.core.arrays import Integers
 from fitserve.models.core.schema import Label
 from fitserve.models.encoding.labels import label_text
 from fitserve.models.model import Predictions, unseen_warnings
-from fitserve.service.serving.answers import JSON, dumps
+from fitserve.service.serving.answers import JSON, JsonAnswer, dumps
 from fitserve.service.serving.prediction import Served
 from fitserve.service.serving.v2.inputs import LENGTH
 from fitserve.service.serving.v2.schemas import Datatype, ModelMetadata, TensorMetadata
@@ -104,11 +104,11 @@ def respond(
     if pieces:
         body, headers = b"".join([body, *pieces]), {JSON_SIZE_HEADER: str(len(body))}
     if coding in _WINDOWS and len(body) >= _LEAST_COMPRESSED_BYTES:
-        body, headers["content-encoding"] = (
-            zlib.compress(body, 1, _WINDOWS[coding]),
-            coding.decode(),
-        )
-    return Response(body, 200, headers or None, "application/octet-stream" if pieces else JSON)
+        body = zlib.compress(body, 1, _WINDOWS[coding])
+        headers["content-encoding"] = coding.decode()
+    if not headers:
+        return JsonAnswer(body)
+    return Response(body, 200, headers, "application/octet-stream" if pieces else JSON)
 
 
 def _output(
