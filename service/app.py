@@ -4,12 +4,13 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Response
 from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from sqlalchemy import event
 from starlette.datastructures import State
 
+from fitserve.models.core.errors import FitserveError
 from fitserve.service import health, openapi
 from fitserve.service.access import routes as access
 from fitserve.service.access.guard import Guard
@@ -21,7 +22,7 @@ from fitserve.service.database import connect, sessions_of
 from fitserve.service.datasets import routes as datasets
 from fitserve.service.insights import routes as insights
 from fitserve.service.maintenance.upkeep import upkeep
-from fitserve.service.problems import answer_errors_as_problems
+from fitserve.service.problems import answer_errors_as_problems, problem_response
 from fitserve.service.registry import routes as registry
 from fitserve.service.registry.resolver import Resolver
 from fitserve.service.revision import POLL_SECONDS, Revision
@@ -30,7 +31,7 @@ from fitserve.service.runs.ledger import Ledger
 from fitserve.service.runs.signals import Signals
 from fitserve.service.serving import routes as serving
 from fitserve.service.serving.cache import ModelCache
-from fitserve.service.serving.direct import Shortcut
+from fitserve.service.serving.direct import DirectRoute, Shortcut
 from fitserve.service.settings import Settings
 from fitserve.service.storage import Storage
 from fitserve.service.telemetry.watch import Watch
@@ -49,7 +50,7 @@ def create_app(settings: Settings, signals: Signals | None = None) -> FastAPI:
     _prepare_to_serve(state, settings)
     # Around FastAPI's own layers, so that its answer to a crash is counted and has an id too.
     inner = Shortcut(app.build_middleware_stack(), serving.router.routes)
-    guarded = Guard(inner, state.keyring, state.follower, settings.key_grace_seconds)
+    guarded = Guard(inner, state.keyring, state.follower, settings.key_grace_seconds, _refusal)
     app.middleware_stack = Observer(guarded)
     return app
 
@@ -97,6 +98,14 @@ def _prepare_to_serve(state: State, settings: Settings) -> None:
     state.readiness = health.Readiness(state.follower, state.storage)
     state.census = health.Census(database)
     follow_changes()
+
+
+def _refusal(path: str, error: FitserveError) -> Response:
+    problem = problem_response(error)
+    for route in serving.router.routes:
+        if isinstance(route, DirectRoute) and route.path_regex.match(path):
+            return route.refusal(problem)
+    return problem
 
 
 def _routed_app() -> FastAPI:

@@ -2,16 +2,18 @@
 
 import re
 import time
+from collections.abc import Callable
 from functools import lru_cache
 
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from fitserve.models.core.errors import FitserveError
 from fitserve.service.access.keyring import Caller, Keyring, is_loopback
 from fitserve.service.access.keys import digest
 from fitserve.service.access.roles import RANKS, Role
 from fitserve.service.access.rules import UNLISTED, Rule
 from fitserve.service.errors import ForbiddenError, UnauthorizedError, UnavailableError
-from fitserve.service.problems import problem_response
 from fitserve.service.telemetry.watch import Watch
 
 # Where the ASGI scope holds the request's Rule and, once its key is known, its Caller.
@@ -39,8 +41,17 @@ def require(scope: Scope, role: Role, action: str) -> None:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, keyring: Keyring, database: Watch, grace: float) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        keyring: Keyring,
+        database: Watch,
+        grace: float,
+        refusal: Callable[[str, FitserveError], Response],
+    ) -> None:
+        """`refusal` answers an error in the manner of a path's protocol."""
         self._app = app
+        self._refusal = refusal
         self._keyring = keyring
         self._database = database
         self._grace_seconds = grace
@@ -52,7 +63,7 @@ class Guard:
                 scope[CALLER] = await self._identify(headers, rule)
                 require(scope, rule.role, _UNLISTED_CALL if rule is UNLISTED else "This call")
             except (UnauthorizedError, ForbiddenError, UnavailableError) as error:
-                return await problem_response(error)(scope, receive, send)
+                return await self._refusal(scope["path"], error)(scope, receive, send)
             if rule.route.endswith("/events"):
                 send = self._until_revoked(headers, send)
         return await self._app(scope, receive, send)

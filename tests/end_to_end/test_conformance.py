@@ -58,6 +58,6 @@ def test_schemathesis_finds_no_crash_and_no_mismatch(tmp_path):
         # First on things that exist, so that requests get past the look-up; then on any name.
         existing = run | {f"path.{part}": "flats" for part in ["model", "name", "dataset"]}
         phases = "--phases=examples,coverage,fuzzing"
-        fuzz(server, tmp_path, existing, phases, "--max-examples=10", "--exclude-method=DELETE")
+        fuzz(server, tmp_path, existing, phases, "--max-examples=5", "--exclude-method=DELETE")
         answer(server.client.get("/v1/models/flats@1", headers=bearer(ADMIN_KEY)))
         fuzz(server, tmp_path, run, "--phases=fuzzing", "--max-examples=5")

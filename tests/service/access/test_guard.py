@@ -113,6 +113,11 @@ def test_predict_key_cannot_read_stored_rows_through_a_prediction(locked, keys):
         refusal(predict("predict", {"dataset": dataset}), 403, "role_too_low")
 
 
+def test_open_inference_clients_are_refused_in_their_own_format(locked):
+    response = locked.client.post("/v2/models/flats/infer", headers=bearer("wrong"))
+    assert "revoked" in answer(response, 401)["error"]
+
+
 def test_only_the_right_key_opens(locked):
     for wrong in [f"Bearer {ADMIN_KEY[:-1]}", b"Bearer \xff", "Bearer"]:
         refusal(locked.client.get("/v1/runs", headers={"Authorization": wrong}), 401, "key_invalid")
