@@ -8,16 +8,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fitserve.models.bpnn.spec import ActivationName
-from fitserve.models.core.executor import LocalExecutor
-from fitserve.models.core.progress import finish
 from fitserve.models.encoding.calibration import BENDS, Calibration
 from fitserve.models.export.checks.loading import checked_model
 from fitserve.models.export.onnx.writing import to_onnx
 from fitserve.models.export.predictor import Predictor
 from fitserve.models.model import ModelCard
-from fitserve.models.training.continuing import Predecessor
-from fitserve.models.training.options import TrainingOptions
-from fitserve.models.training.train import train
 from tests.models.export.support import (
     BPNN,
     FNNRW,
@@ -112,9 +107,8 @@ def test_runtime_agrees_after_further_training(spec):
     options = {"target": "grade", "features": INPUTS, "class_weight": "balanced"}
     first = fit(sales(), spec=spec, **options)
     later = sales(colour=[f"c{row % 20}" for row in range(400)], grade=np.arange(400) % 4)
-    predecessor = Predecessor.of(first.model, first.files)
-    work = train(TrainingOptions(**options), later, LocalExecutor(1), predecessor=predecessor)
-    assert_agrees(finish(work).model, [*ROWS, ROWS[0] | {"colour": "c19"}])
+    model = fit(later, continue_from=first, **options).model
+    assert_agrees(model, [*ROWS, ROWS[0] | {"colour": "c19"}])
 
 
 def test_runtime_agrees_on_what_auto_publishes():

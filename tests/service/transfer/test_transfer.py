@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 import fitserve
 from fitserve.models.core.errors import InvalidInputError
 from fitserve.service.transfer import files
-from tests.calls import FLAT, answer, refusal, train, upload
+from tests.calls import FLAT, answer, refusal, submit, train, upload
 from tests.models.export.files import changed, mutants
 from tests.models.export.support import blend, fresh_rows, onnx_feed, onnx_session
 from tests.servers import ROOT, serving
@@ -72,6 +72,17 @@ def test_import_adds_a_version_of_the_same_purpose_only(client, other, rent, bal
     headers = other.get("/v1/models/größe/export?format=onnx").headers
     assert headers["content-disposition"].endswith("filename*=UTF-8''gr%C3%B6%C3%9Fe-2.onnx")
     assert headers["fitserve-version"] == "2"
+
+
+def test_imported_model_is_evaluated_but_has_no_training_rows(client, other, rent):
+    url, dataset = "/v1/models/guest", upload(other)
+    answer(other.post(f"{url}/import", content=export(client, rent)), 201)
+    here = answer(other.post(f"{url}/evaluate", json={"dataset": dataset}))
+    there = answer(client.post(f"/v1/models/{rent}/evaluate", json={"dataset": rent}))
+    assert (here["metrics"], here["drift"]) == (there["metrics"], there["drift"])
+    assert "import" in answer(other.get(f"{url}/importance"), 422)["detail"]
+    further = submit(other, dataset, continue_from="guest")
+    assert "import" in refusal(further, 422, "cannot_continue")
 
 
 def test_bad_calls_are_refused(client, other, rent):
