@@ -100,7 +100,7 @@ def get_rows(
     dataset: DatasetPath,
     database: DatabaseDep,
     storage: StorageDep,
-    offset: Annotated[int, Query(ge=0, description="How many rows to pass over.")] = 0,
+    offset: Annotated[int, Query(ge=0, le=2**53, description="How many rows to pass over.")] = 0,
     limit: Annotated[int, Query(ge=1, le=100_000, description="The most rows to return.")] = 100,
 ) -> Rows:
     """Rows as they were understood. Each is a valid row for a prediction."""

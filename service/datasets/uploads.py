@@ -64,9 +64,15 @@ async def _receive_form(request: Request, folder: Path) -> Upload:
     boundary = parse_options_header(request.headers["content-type"])[1].get(b"boundary")
     config = {"UPLOAD_DIR": str(folder), "UPLOAD_DELETE_TMP": False}
     parser = FormParser(_MULTIPART, on_field, on_file, boundary=boundary, config=config)
-    await _pass_on(request, parser.write)
-    if not files or files[0].actual_file_name is None:
-        raise _bad_form("The form holds no complete file")
+    try:
+        await _pass_on(request, parser.write)
+        if not files or files[0].actual_file_name is None:
+            raise _bad_form("The form holds no complete file")
+    except BaseException:
+        # The parser cannot be told to close its file, which deleting alone would leave on the disk.
+        for path in folder.iterdir():
+            os.truncate(path, 0)
+        raise
     name = (files[0].file_name or b"").decode(errors="replace")
     stem = PureWindowsPath(name.removesuffix(".gz").removesuffix(".zip") or "_").stem
     return Upload(folder / os.fsdecode(files[0].actual_file_name), stem if name else "")

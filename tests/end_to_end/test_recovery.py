@@ -5,30 +5,8 @@ import signal
 import psutil
 
 from tests.calls import answer, predict, start_endless, submit, train, upload
+from tests.faults.support import descendants, is_gone, trainers
 from tests.servers import eventually, serving
-
-
-def descendants(server):
-    return psutil.Process(server.process.pid).children(recursive=True)
-
-
-def trainers(server):
-    """The children of the fork server."""
-    return [process for process in descendants(server) if _parent(process) != server.process.pid]
-
-
-def _parent(process):
-    try:
-        return process.ppid()
-    except psutil.NoSuchProcess:
-        return None
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def what_is_known(client, run):

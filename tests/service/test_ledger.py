@@ -15,7 +15,8 @@ from fitserve.service.revision import Revision
 from fitserve.service.runs import records
 from fitserve.service.runs.ledger import MAX_ATTEMPTS, Ledger
 from fitserve.service.runs.materials import Sources
-from fitserve.service.runs.schemas import Failure, RunRequest
+from fitserve.service.runs.reports import Update
+from fitserve.service.runs.schemas import Failure, RunProgress, RunRequest
 from fitserve.service.runs.submission import submit
 from fitserve.service.settings import Settings
 from fitserve.service.workers.child import Job, carry_out
@@ -130,6 +131,15 @@ def test_run_that_keeps_losing_its_worker_fails(office):
     assert office.claim() is None
     run = office.run(run_id)
     assert (run.state, run.error["code"]) == ("failed", "interrupted")
+
+
+def test_attempts_that_reach_a_checkpoint_do_not_count_against_a_run(office):
+    run_id, saved = office.submit(), Update(RunProgress(stage="training", fraction=0), {}, 1, True)
+    for _ in range(MAX_ATTEMPTS + 1):
+        assert office.ledger(lease_seconds=-1).heartbeat(office.claim(), saved)
+    assert all(office.claim_and_vanish() for _ in range(MAX_ATTEMPTS))
+    assert office.claim() is None
+    assert office.run(run_id).error["code"] == "interrupted"
 
 
 def test_handing_back_uses_up_no_attempt(office):
