@@ -6,7 +6,7 @@ import psutil
 
 from tests.calls import answer, predict, start_endless, submit, train, upload
 from tests.faults.support import descendants, is_gone, trainers
-from tests.servers import eventually, serving
+from tests.servers import FLATS, eventually, serving
 
 
 def what_is_known(client, run):
@@ -39,13 +39,21 @@ def test_killed_server_loses_nothing_and_its_runs_go_on(tmp_path, database_url):
         eventually(lambda: not list(server.home.glob("scratch/*")))
 
 
-def test_sigterm_ends_streams_and_hands_runs_back(tmp_path):
+def test_sigterm_finishes_requests_ends_streams_and_hands_runs_back(tmp_path):
     with serving(tmp_path) as server:
         url = start_endless(server.client, upload(server.client))
         family = descendants(server)
-        with server.client.stream("GET", f"{url}/events") as events:
+
+        def interrupted_upload():
+            yield FLATS.read_bytes()[:1000]
+            eventually(lambda: len(list(server.home.glob("scratch/*"))) == 2)  # beside the run's
             for process in [server.process, *family]:  # as systemd does
                 process.send_signal(signal.SIGTERM)
+            eventually(lambda: "Shutting down" in server.log)
+            yield FLATS.read_bytes()[1000:]
+
+        with server.client.stream("GET", f"{url}/events") as events:
+            late = answer(server.client.post("/v1/datasets", content=interrupted_upload()), 201)
             events.read()
         assert server.process.wait(60) == 0
         assert "Traceback" not in server.log
@@ -53,6 +61,7 @@ def test_sigterm_ends_streams_and_hands_runs_back(tmp_path):
     with serving(tmp_path, lease_seconds=3600) as server:
         eventually(lambda: trainers(server))
         assert answer(server.client.get(url))["attempts"] == 1
+        assert answer(server.client.get(f"/v1/datasets/{late['id']}")) == late
 
 
 def test_child_is_polite_is_replaced_when_killed_and_dies_on_cancel(tmp_path):

@@ -94,7 +94,8 @@ def test_full_disk_stops_neither_predictions_nor_runs_and_needs_no_restart(conta
         refusal(client.post("/v1/datasets", content=FLATS.read_bytes()), 507, "disk_full")
         assert client.get("/readyz").status_code in (503, 507)
         assert predict(client, "served") == expected
-        assert answer(client.get(url))["state"] != "failed"
+        eventually(lambda: "Training cannot go on: disk_full" in contained.log)  # with its files
+        assert answer(client.get(url))["state"] in ("queued", "running")
     finally:
         (contained.disk / "filler").unlink()
     assert await_success(client, url)["attempts"] == 1
