@@ -5,7 +5,6 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI, Response
-from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from sqlalchemy import event
 from starlette.datastructures import State
@@ -18,7 +17,9 @@ from fitserve.service.access.keyring import Keyring, is_loopback
 from fitserve.service.access.keys import show_first_key
 from fitserve.service.access.observer import Observer
 from fitserve.service.access.rules import DOCS_ASSETS
+from fitserve.service.dashboard import routes as dashboard
 from fitserve.service.database import connect, sessions_of
+from fitserve.service.datasets import distributions
 from fitserve.service.datasets import routes as datasets
 from fitserve.service.insights import routes as insights
 from fitserve.service.maintenance.upkeep import upkeep
@@ -121,9 +122,19 @@ def _routed_app() -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for feature in (datasets, runs, serving, registry, insights, transfer, access, health):
+    for feature in (
+        datasets,
+        distributions,
+        runs,
+        serving,
+        registry,
+        insights,
+        transfer,
+        access,
+        health,
+        dashboard,
+    ):
         app.include_router(feature.router)
-    app.add_route("/", lambda _: RedirectResponse("/docs"), include_in_schema=False)
     answer_errors_as_problems(app)
     openapi.complete_document(app)
     return app

@@ -40,6 +40,7 @@ _CALLS: dict[Role | None, list[str]] = {
         "GET /v1/datasets",
         "GET /v1/datasets/{dataset}",
         "GET /v1/datasets/{dataset}/rows",
+        "GET /v1/datasets/{dataset}/distributions",
         "DELETE /v1/datasets/{dataset}",
         "POST /v1/runs",
         "POST /v1/runs/{run_id}/cancel",

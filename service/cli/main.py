@@ -11,6 +11,7 @@ import typer
 
 from fitserve.service.cli import keys
 from fitserve.service.cli.errors import errors_in_brief
+from fitserve.service.client import commands
 
 if TYPE_CHECKING:
     from fitserve.service.settings import Settings
@@ -22,6 +23,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(keys.app, name="keys")
+app.command()(commands.train)
+app.command()(commands.predict)
 
 
 @app.command()
