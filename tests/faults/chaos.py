@@ -177,7 +177,8 @@ class Chaos:
 def wreak(folder, kills, seed):
     """Kill that often, check every promise, and return what was counted."""
     rng, chaos = random.Random(seed), Chaos(folder)
-    plan = list(itertools.islice(itertools.cycle(KINDS), kills))
+    kinds = KINDS + 2 * KINDS[-2:]  # more of the child's, which need no restart
+    plan = list(itertools.islice(itertools.cycle(kinds), kills))
     rng.shuffle(plan)
     try:
         chaos.start("service")
