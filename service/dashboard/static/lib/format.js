@@ -1,0 +1,50 @@
+// Values as people read them.
+
+const NONE = "–";
+
+export const count = (n, noun) =>
+  n.toLocaleString("en") + (noun ? ` ${noun}${n === 1 ? "" : "s"}` : "");
+
+/** Four significant digits, but every digit before the point. */
+export function number(value) {
+  if (value == null) return NONE;
+  const size = Math.abs(value);
+  if (size >= 1e12 || (size && size < 1e-4)) return value.toExponential(1).replace(".0e", "e");
+  const digits = size >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 };
+  return (value || 0).toLocaleString("en", { ...digits, useGrouping: size >= 10_000 });
+}
+
+export const percent = (share) => (share == null ? NONE : `${(100 * share).toFixed(1)}%`);
+
+export function duration(seconds) {
+  if (seconds == null) return NONE;
+  if (seconds < 90) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
+  return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}
+
+export function size(bytes) {
+  const step = Math.min(Math.floor(Math.log10(bytes || 1) / 3), 3);
+  return `${Number((bytes / 1000 ** step).toPrecision(3))} ${["bytes", "kB", "MB", "GB"][step]}`;
+}
+
+export const moment = (iso) =>
+  new Date(iso).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+
+/** Any JSON value, such as a setting. */
+export function setting(value) {
+  if (value == null) return NONE;
+  if (typeof value === "number") return number(value);
+  if (Array.isArray(value)) return value.map(setting).join(", ") || NONE;
+  if (typeof value !== "object") return String(value);
+  const fields = Object.entries(value).filter(([, inner]) => inner != null);
+  return fields.map(([name, inner]) => `${name} ${setting(inner)}`).join(" ") || NONE;
+}
+
+export const sentence = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+
+export const runTitle = (run) => (run.version ? `${run.model}@${run.version}` : run.model);
+
+export const network = ({ spec, search }) =>
+  [spec.type, spec.preset !== "default" && spec.preset, search && "search"]
+    .filter(Boolean)
+    .join(" ");

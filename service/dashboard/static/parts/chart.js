@@ -1,0 +1,104 @@
+// Line and scatter charts, drawn by uPlot.
+
+import { h } from "../lib/dom.js";
+import { number } from "../lib/format.js";
+
+const COLOURS = 6;
+const dark = matchMedia("(prefers-color-scheme: dark)");
+const colour = (name) => () => getComputedStyle(document.body).getPropertyValue(name);
+
+/**
+ * `x` and `y` are { label, log, show, ticks }, and `series` is a list of { label, dots, line,
+ * dashed }. `draw` takes a list of [x, y] points for each series.
+ */
+export function chart({ x, y, series, signal, height = 280 }) {
+  const element = h("div.chart", { role: "img", ariaLabel: `${y.label} against ${x.label}` });
+  const [across, up] = [scale(x), scale(y)];
+  const options = {
+    width: 300,
+    height,
+    padding: [10, 20, 0, 0],
+    cursor: { y: false, drag: { x: false } },
+    scales: { x: { time: false, range: x.ticks && padded }, y: { range: y.log && padded } },
+    axes: [across.axis, { ...up.axis, size: 62 }],
+    series: [{ label: x.label, value: across.value }, ...series.map(styled(up))],
+  };
+  const plot = new uPlot(options, [[], ...series.map(() => [])], element);
+  const sizes = new ResizeObserver(() =>
+    requestAnimationFrame(() => plot.setSize({ width: element.clientWidth || 300, height })),
+  );
+  sizes.observe(element);
+  dark.addEventListener("change", () => plot.redraw(), { signal });
+  signal.addEventListener("abort", () => (sizes.disconnect(), plot.destroy()));
+
+  function draw(lists) {
+    // One row for each point, since several points may share an x.
+    const rows = lists.flatMap((points, at) =>
+      points.map(([a, b]) => ({ at, a: across.place(a), b: up.place(b) })),
+    );
+    const [xs, ...ys] = [[], ...lists.map(() => [])];
+    for (const { at, a, b } of rows.sort((p, q) => p.a - q.a)) {
+      if (a == null || b == null) continue;
+      if (xs.at(-1) !== a || ys[at].at(-1) != null) {
+        xs.push(a);
+        for (const values of ys) values.push(null);
+      }
+      ys[at][xs.length - 1] = b;
+    }
+    plot.setData([xs, ...ys]);
+  }
+  return { element, draw };
+}
+
+function padded(_, low, high) {
+  const margin = (high - low || 1) * 0.04;
+  return low == null ? [0, 1] : [low - margin, high + margin];
+}
+
+function scale({ label, log, show = number, ticks }) {
+  const place = (value) => (log ? (value > 0 ? Math.log10(value) : null) : value);
+  const text = (placed) => (placed == null ? "–" : show(log ? 10 ** placed : placed));
+  const axis = {
+    label,
+    font: "12px system-ui",
+    labelFont: "12px system-ui",
+    labelSize: 20,
+    size: 30,
+    stroke: colour("--muted"),
+    grid: { stroke: colour("--line"), width: 1 },
+    ticks: { show: false },
+    values: (_, splits) => splits.map(text),
+  };
+  if (ticks?.length) axis.splits = () => ticks.map(place);
+  else if (log) axis.splits = (_, __, low, high) => roundLogarithms(low, high);
+  return { place, axis, value: (_, placed) => text(placed) };
+}
+
+/** The logarithms of a few round numbers between 10^low and 10^high. */
+function roundLogarithms(low, high) {
+  const span = high - low;
+  const factors = span > 2.5 ? [1] : span > 1 ? [1, 2, 5] : [1, 1.5, 2, 3, 4, 5, 7];
+  const found = [];
+  for (let power = Math.floor(low); power <= high; power += Math.ceil(span / 7) || 1) {
+    found.push(...factors.map((factor) => power + Math.log10(factor)));
+  }
+  const within = found.filter((tick) => low <= tick && tick <= high);
+  return within.length > 1 ? within : [low + span / 10, high - span / 10];
+}
+
+const styled =
+  (up) =>
+  ({ label, dots, line = !dots, dashed }, at) => {
+    const stroke = colour(dashed ? "--muted" : `--series-${at % COLOURS}`);
+    const fill = line ? stroke : () => `${stroke()}80`;
+    return {
+      label,
+      stroke,
+      width: dashed ? 1 : 2,
+      dash: dashed && [6, 6],
+      spanGaps: true,
+      value: up.value,
+      points: { show: Boolean(dots), size: dots, width: 0, fill },
+      ...(line ? {} : { paths: () => null }),
+    };
+  };

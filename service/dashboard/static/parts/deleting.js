@@ -1,0 +1,12 @@
+import { send } from "../lib/api.js";
+import { go, h } from "../lib/dom.js";
+import { attempt } from "./basics.js";
+
+export function deleteButton(question, where, afterwards, outcome) {
+  const onclick = attempt(outcome, async () => {
+    if (!confirm(question)) return;
+    await send("DELETE", where);
+    go(afterwards);
+  });
+  return h("button.quiet", { onclick }, "Delete");
+}

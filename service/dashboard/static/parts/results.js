@@ -1,0 +1,80 @@
+// Where a model is right and wrong, and what it depends on.
+
+import { get, path } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { count, number, percent, runTitle } from "../lib/format.js";
+import { judged, metricsIn } from "../lib/metrics.js";
+import { card, empty, field, fold, later, select } from "./basics.js";
+import { chart } from "./chart.js";
+import { bars, table } from "./tables.js";
+
+const MOST_BARS = 10;
+
+/** What has since been deleted, or was never measured, is no failure of the page. */
+const absent = (error) => {
+  if ([404, 422].includes(error.status)) return empty(error.message);
+  throw error;
+};
+
+export function errorsCard(run, signal) {
+  const { scores, rows } = judged(run.metrics);
+  if (run.request.task === "regression") {
+    const about = "A sample of held-out rows. On the dashed line, the prediction is exact.";
+    return card("Predicted against actual", about, later(scatter(run, signal)));
+  }
+  const about = `Counts of ${rows} rows. Those on the diagonal are right.`;
+  return card("Confusion matrix", about, later(confusion(run, scores.confusion).catch(absent)));
+}
+
+async function confusion(run, counts) {
+  if (!counts) return empty("There are too many classes for a matrix.");
+  const labels = (await get(path`models/${runTitle(run)}`)).classes.map(String);
+  const titles = () => labels.map((label) => h("span.clipped", { title: label }, label));
+  const rows = titles().map((title, actual) => {
+    const total = counts[actual].reduce((sum, n) => sum + n) || 1;
+    const cell = (n, predicted) =>
+      h(
+        `span.cell.${n === 0 ? "none" : actual === predicted ? "right" : "wrong"}`,
+        { "--share": n / total, title: `${percent(n / total)} of ${labels[actual]}` },
+        count(n),
+      );
+    return [title, ...counts[actual].map(cell)];
+  });
+  const kind = labels.length > 6 ? "matrix.dense" : "matrix";
+  return table("Counts", [["Predicted →", h("br"), "Actual ↓"], ...titles()], rows, kind);
+}
+
+async function scatter(run, signal) {
+  const { items } = await get(path`runs/${run.id}/predictions`);
+  if (!items.length) return empty("No rows were held out.");
+  const series = [{ label: "Predicted", dots: 6 }, { label: "Exact", dashed: true }];
+  const axes = { x: { label: "Actual", ticks: [] }, y: { label: "Predicted" } };
+  const plot = chart({ ...axes, series, signal });
+  const targets = typeof items[0].actual === "object" ? Object.keys(items[0].actual) : null;
+  const target = targets && select(targets.map((name) => [name, name]), { onchange: draw });
+  function draw() {
+    const of = (value) => (target ? value[target.value] : value);
+    const points = items.map(({ actual, predicted }) => [of(actual), of(predicted)]);
+    const ends = [Math.min, Math.max].map((end) => end(...points.map(([actual]) => actual)));
+    plot.draw([points, ends.map((end) => [end, end])]);
+  }
+  draw();
+  return [target && field("Target", target), plot.element];
+}
+
+export function importanceCard(run) {
+  const about = h("span", {}, "How much the error rises when a column is shuffled.");
+  const measured = get(path`models/${runTitle(run)}/importance`).then(({ metric, columns }) => {
+    fill(about, `How much ${metricsIn({ [metric]: 0 })[0].label} rises when a column is shuffled.`);
+    const most = columns[0].importance;
+    const entries = columns.map(({ name, importance }) => [
+      name,
+      most > 0 ? importance / most : 0,
+      number(Number(importance.toPrecision(3))),
+    ]);
+    const rest = entries.slice(MOST_BARS);
+    const more = rest.length > 0 && fold(`${count(rest.length)} more`, bars(rest));
+    return [bars(entries.slice(0, MOST_BARS)), more];
+  });
+  return card("Importance", about, later(measured.catch(absent)));
+}

@@ -1,0 +1,50 @@
+import { get } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { attempt, outcomeArea } from "./basics.js";
+
+const row = ([first, ...cells]) =>
+  h("tr", {}, h("th", { scope: "row" }, first), cells.map((cell) => h("td", {}, cell)));
+
+/** It scrolls within itself, by keyboard too, where it is wider than the page. */
+export const table = (label, head, rows, kind = "plain") =>
+  h(
+    "div.scroller",
+    { tabIndex: 0, role: "group", ariaLabel: label },
+    h(
+      `table.${kind}`,
+      {},
+      h("thead", {}, h("tr", {}, head.map((title) => h("th", { scope: "col" }, title)))),
+      h("tbody", {}, rows.map(row)),
+    ),
+  );
+
+/** A list of the API, a page at a time. Null if it is empty. */
+export async function listing(where, label, head, cells) {
+  const next = (query) => get(where, { query: { limit: 25, ...query } });
+  let page = await next();
+  if (!page.items.length) return null;
+  const [shown, outcome] = [table(label, head, page.items.map(cells)), outcomeArea()];
+  const onclick = attempt(outcome, async () => {
+    page = await next({ cursor: page.next });
+    shown.querySelector("tbody").append(...page.items.map(cells).map(row));
+    if (!page.next) fill(more);
+  });
+  const more = h("div.row", {}, page.next && h("button", { onclick }, "Show more"));
+  return [shown, more, outcome];
+}
+
+/** Labelled bars, from [label, length from 0 to 1, figure]. */
+export const bars = (entries) =>
+  h(
+    "ul.bars",
+    {},
+    entries.map(([label, length, figure]) =>
+      h(
+        "li",
+        {},
+        h("span.clipped", { title: label }, label),
+        h("span.bar", { "--length": length > 0 ? length : 0 }),
+        h("span.figure", {}, figure),
+      ),
+    ),
+  );

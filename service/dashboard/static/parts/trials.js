@@ -1,0 +1,47 @@
+// The trials of a search or of `auto`.
+
+import { fill, h } from "../lib/dom.js";
+import { duration, number, percent, setting } from "../lib/format.js";
+import { metricsIn } from "../lib/metrics.js";
+import { scoreAgainstValue } from "./against.js";
+import { card } from "./basics.js";
+import { table } from "./tables.js";
+
+const ABOUT = "Best first. These figures chose the winner, so they flatter it a little.";
+
+/** A card that stays empty until `show` is given a run with trials. */
+export function trials(signal) {
+  const [element, figure, board] = [h("div.slot"), h("div.slot"), h("div")];
+  let plot, shown;
+  function show({ leaderboard, request }) {
+    if (!leaderboard?.length || shown === (shown = JSON.stringify(leaderboard))) return;
+    const metrics = metricsIn(...leaderboard.map(({ scores }) => scores));
+    if (request.search && metrics.length) {
+      plot ??= scoreAgainstValue(Object.keys(request.search.space), metrics, signal);
+      plot.show(leaderboard.map((trial) => ({ ...trial, stopped: trial.state === "stopped" })));
+      if (!figure.firstChild) fill(figure, plot.element);
+    }
+    fill(board, ranking(leaderboard, metrics.slice(0, 2)));
+    if (!element.firstChild) fill(element, card("Trials", ABOUT, figure, board));
+  }
+  return { element, show };
+}
+
+function ranking(leaderboard, metrics) {
+  const names = [...new Set(leaderboard.flatMap(({ values }) => Object.keys(values)))];
+  const head = ["Trial", ...names, "Loss", ...metrics.map(({ label }) => label), "Time", "Outcome"];
+  const rows = leaderboard.map((trial) => [
+    trial.number,
+    ...names.map((name) => setting(trial.values[name])),
+    number(trial.loss),
+    ...metrics.map(({ name, show }) => show(trial.scores[name])),
+    duration(trial.seconds),
+    outcome(trial),
+  ]);
+  return table("Leaderboard", head, rows);
+}
+
+function outcome({ share, state, error }) {
+  if (!share) return error ?? state;
+  return h("span.badge.succeeded", {}, share === 1 ? "published" : `${percent(share)} of the blend`);
+}

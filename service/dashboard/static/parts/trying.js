@@ -1,0 +1,111 @@
+// One prediction, from a form made of the model's inputs, and the same call for curl.
+
+import { get, path, post, urlOf } from "../lib/api.js";
+import { curl } from "../lib/curl.js";
+import { fill, h } from "../lib/dom.js";
+import { count, number, percent } from "../lib/format.js";
+import { card, failure, field, fold, outcomeArea, select, warnings } from "./basics.js";
+import { bars } from "./tables.js";
+
+const FIELDS_IN_VIEW = 24;
+const MOST_CLASSES = 6;
+const INTERVAL = 0.9;
+const TYPING_MS = 250;
+
+export async function tryingCards(model, reference) {
+  const known = await categories(model);
+  const inputs = model.inputs.map((c, at) => control(c, model.example[c.name], known.get(c.name), at));
+  const fields = inputs.map(({ name, element }) => field(name, element));
+  const rest = fields.slice(FIELDS_IN_VIEW);
+  const [answer, command] = [outcomeArea(), h("code")];
+  const where = path`models/${reference}/predict`;
+  const hasErrors = model.metrics?.validation?.row_count >= 50; // from which intervals are made
+  const query = model.classes ? { probabilities: true } : hasErrors ? { interval: INTERVAL } : {};
+  let latest, timer;
+
+  async function predict() {
+    const row = Object.fromEntries(inputs.map(({ name, read }) => [name, read()]));
+    const json = (latest = { rows: [row] });
+    command.textContent = curl(urlOf(where, query), json);
+    const shown = await post(where, { json, query }).then((a) => answered(model, a), failure);
+    if (json === latest) fill(answer, shown);
+  }
+
+  const form = h(
+    "form.stack",
+    {},
+    h("div.fields", {}, fields.slice(0, FIELDS_IN_VIEW)),
+    rest.length > 0 && fold(count(rest.length, "more input"), h("div.fields", {}, rest)),
+  );
+  form.onsubmit = (event) => event.preventDefault();
+  form.oninput = () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => form.reportValidity() && predict(), TYPING_MS);
+  };
+  predict();
+  const about = "It starts from typical values and answers as you type. An empty field is missing.";
+  return [
+    card("Try it", about, h("div.trying", {}, form, h("div.answer", {}, answer))),
+    card("Call it", "The same prediction, from anywhere.", copyable(command)),
+  ];
+}
+
+/** Only suggestions: the dataset may be gone, or closed to this key. */
+async function categories({ dataset, inputs }) {
+  const isUseful = dataset && inputs.some(({ type }) => type === "category");
+  const found = isUseful && (await get(path`datasets/${dataset}/distributions`).catch(() => null));
+  return new Map((found?.columns ?? []).map(({ name, values }) => [name, values]));
+}
+
+function control({ name, type, boolean, distinct }, example, known, at) {
+  if (type === "number") {
+    const element = h("input", { type: "number", step: "any", value: example });
+    // As a number, since text would be read with the training file's decimal mark.
+    return { name, element, read: () => (element.value ? element.valueAsNumber : null) };
+  }
+  const values = boolean ? [true, false] : ((type === "category" && known) || []);
+  const isComplete = values.length >= distinct && values.every((v) => String(v).length < 200);
+  if (isComplete && values.includes(example)) {
+    const options = [...values.map(String).entries(), ["", "(missing)"]];
+    const element = select(options, { value: values.indexOf(example) });
+    return { name, element, read: () => values[element.value] ?? null };
+  }
+  const input = h("input", { value: example });
+  const list = h("datalist", { id: `values-${at}` }, values.map((value) => h("option", { value })));
+  input.setAttribute("list", list.id);
+  // An input drops line breaks, so an example that has not been changed is sent as it is.
+  const untouched = input.value;
+  const read = () => (input.value === untouched ? example : input.value || null);
+  return { name, element: [input, list], read };
+}
+
+function answered({ targets }, { predictions, classes, probabilities, intervals, ...rest }) {
+  const of = (value, target) => (targets.length > 1 ? value[target] : value);
+  const figures = targets.map((target) => {
+    const value = of(predictions[0], target);
+    const range = intervals && of(intervals[0], target).map(number).join(" to ");
+    return h(
+      "div.tile",
+      {},
+      h("h3", {}, target),
+      h("output", {}, classes ? String(value) : number(value)),
+      range && h("p.muted", {}, `${100 * INTERVAL}% interval: ${range}`),
+    );
+  });
+  const chances = classes
+    ?.map((label, at) => [String(label), probabilities[0][at], percent(probabilities[0][at])])
+    .sort((a, b) => b[1] - a[1]);
+  return [figures, chances && bars(chances.slice(0, MOST_CLASSES)), warnings(rest.warnings)];
+}
+
+function copyable(code) {
+  const done = h("span.muted", { role: "status" });
+  function onclick() {
+    // navigator.clipboard is absent on a server without TLS.
+    getSelection().selectAllChildren(code);
+    done.textContent = document.execCommand("copy") ? "Copied" : "Press Ctrl-C to copy";
+    setTimeout(() => fill(done), 3000);
+  }
+  const button = h("button", { onclick }, "Copy the command");
+  return [h("pre", { tabIndex: 0 }, code), h("div.row", {}, button, done)];
+}
