@@ -1,7 +1,7 @@
 """Where a request is answered: together with others, alone on the event loop, or in a thread.
 
 For a row or a few, NumPy's calls cost far more than their arithmetic. So the small requests that
-arrive in one turn of the event loop share a prediction. None of them waits for more to arrive.
+arrive within a few turns of the event loop share a prediction. No timer is waited for.
 """
 
 import asyncio
@@ -20,6 +20,9 @@ from fitserve.service.serving.prediction import Served
 from fitserve.service.serving.schemas import Choices
 
 MOST_SHARING_ROWS = 16
+# A request takes four turns from its socket to its answer. Gathering for fewer leaves busy callers
+# in several groups that never meet. An idle turn takes a few microseconds.
+GATHERING_TURNS = 4
 # Work below both of these takes a few milliseconds at most, and a thread would only add to it.
 INLINE_BODY_BYTES = 2**18
 INLINE_ROWS_TIMES_MODEL_BYTES = 2**26
@@ -72,9 +75,16 @@ def _join(
     key = (served, choices.probabilities, choices.threshold, choices.interval)
     if (group := _waiting.get(key)) is None:
         group = _waiting[key] = []
-        loop.call_soon(lambda: _settle(served, choices, _waiting.pop(key)))
+        _after(GATHERING_TURNS, lambda: _settle(served, choices, _waiting.pop(key)))
     group.append((cells, future := loop.create_future()))
     return future
+
+
+def _after(turns: int, call: Callable[[], None]) -> None:
+    if turns:
+        asyncio.get_running_loop().call_soon(_after, turns - 1, call)
+    else:
+        call()
 
 
 def _settle(served: Served, choices: Choices, group: _Waiting) -> None:
