@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from fitserve.models.core.errors import InvalidInputError
 from fitserve.service.bodies import LimitedRequest
+from fitserve.service.problems import Problem
 from fitserve.service.registry.references import ReferencePath
 from fitserve.service.serving import description
 from fitserve.service.serving.answers import JSON
@@ -42,10 +43,13 @@ _EXAMPLE = {
         for datatype in ["BYTES" if isinstance(value, str) else "FP64"]
     ]
 }
-_ERROR = {
-    "description": "The request failed. These are problem details, with `detail` also as `error`.",
-    "content": {JSON: {"schema": {"$ref": "#/components/schemas/Problem"}}},
-}
+
+
+class InferenceProblem(Problem):
+    """Why a request of the Open Inference Protocol failed."""
+
+    error: str
+    """The same as `detail`."""
 
 
 class _Route(DirectRoute):
@@ -54,14 +58,16 @@ class _Route(DirectRoute):
     def refusal(self, problem: Response) -> Response:
         details = json.loads(bytes(problem.body))
         body = json.dumps({"error": details["detail"]} | details)
-        return Response(body, problem.status_code, media_type=JSON)
+        headers = {k: v for k, v in problem.headers.items() if not k.startswith("content-")}
+        return Response(body, problem.status_code, headers, JSON)
 
 
 router = APIRouter(prefix="/v2", tags=["Other protocols"], route_class=_Route)
 
 
 def _answers(kind: type[BaseModel]) -> dict[int | str, dict[str, Any]]:
-    return {200: {"model": kind}, "4XX": _ERROR}
+    failed = {"model": InferenceProblem, "description": "The request failed."}
+    return {200: {"model": kind}, "4XX": failed, "5XX": failed}
 
 
 def _as_response(document: BaseModel) -> Response:
