@@ -3,7 +3,6 @@ process, uvloop and httptools, and no keys, metrics, logs or compression."""
 
 import json
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from typing import Any
 
 import httpx
 import numpy as np
+import psutil
 
 from tests.servers import ROOT, eventually
 
@@ -95,7 +95,6 @@ class Peer:
                 cwd=scratch,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,  # so that its workers can be ended with it
             )
 
             def answers() -> bool:
@@ -110,8 +109,11 @@ class Peer:
                     eventually(answers, 180)
                 yield url
             finally:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                # One by one, since BentoML's workers leave the process group.
+                with suppress(psutil.NoSuchProcess):
+                    for member in [process, *psutil.Process(process.pid).children(recursive=True)]:
+                        with suppress(psutil.NoSuchProcess):
+                            member.kill()
                 process.wait()
 
 
