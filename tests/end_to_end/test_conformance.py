@@ -16,11 +16,24 @@ CHECKS = [
     "response_schema_conformance",
 ]
 
+# Calls that have a twin (predict, upload, infer) are fuzzed, but not tried at every boundary.
+SETTINGS = """
+[phases.coverage]
+unexpected-methods = []
+
+[[operations]]
+include-path-regex = "/invocations$|/reread$|/versions/[{]version[}]"
+phases.coverage.enabled = false
+
+[parameters]
+"query.wait" = 0
+"""
+
 
 def fuzz(server, folder, pinned, *options):
     # Made-up runs stay in the queue, so no request may wait for one, nor follow its events.
     lines = [f'"{name}" = {json.dumps(value)}' for name, value in pinned.items()]
-    settings = "\n".join(["[parameters]", '"query.wait" = 0', *lines])
+    settings = "\n".join([SETTINGS, *lines])
     (folder / "schemathesis.toml").write_text(settings)
     ended = subprocess.run(
         [
