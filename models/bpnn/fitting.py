@@ -21,6 +21,8 @@ from fitserve.models.core.progress import Progress
 DIVERGED = 10  # times the first loss; a passing spike may be a thousand times more
 # In smaller steps (weights x rows) the interpreter dominates, and threads only queue for it.
 WORK_WORTH_A_THREAD = 4_000_000
+# A smaller epoch (weights x rows) is over before a member could have gone to a cluster and back.
+WORK_WORTH_A_TRIP = 200_000_000
 CHECKPOINT = "epochs"
 
 _NO_GAIN = Notice(
@@ -68,12 +70,13 @@ def fit(
     folds: Sequence[int | None] = range(job.fold_count) or [None]
     places = list(product(folds, range(recipe.ensemble)))
     useful = wiring.weight_count * recipe.batch_size // WORK_WORTH_A_THREAD
-    threads = max(min(job.executor.workers // len(places), useful), 1)
+    threads = max(min(job.executor.threads // len(places), useful), 1)
     members = [
         Member(wiring, recipe, job, fold, i, threads, starts[i % len(starts)] if starts else None)
         for i, (fold, _) in enumerate(places)
     ]
-    spread = job.executor.map if len(members) > 1 and useful else map
+    pays = _is_worth_a_trip(wiring, recipe, job) if job.executor.is_remote else useful
+    spread = job.executor.map if len(members) > 1 and pays else map
     first = [member.report() for member in members]
     # The few rows that are watched may all happen to lie near the first guess.
     first_loss, guess_loss = max(_losses(first)[0], 0.1), _loss_on_new_rows(first, job)
@@ -81,13 +84,19 @@ def fit(
     if checkpoint := job.checkpoints.load(CHECKPOINT):
         standing = _Standing.resume(checkpoint, wiring, members)
     rng = np.random.default_rng(job.seed)
-    with nullcontext(job.rows) if recipe.textbook else piles(job, rng) as source:
+    with (
+        nullcontext(job.rows) if recipe.textbook else piles(job, rng) as source,
+        job.executor.sharing(*(rows for member in members for rows in member.scored_rows)),
+    ):
         clock, turns = Clock(job.deadline, standing.seconds), recipe.epochs * source.part_count
         for turn in range(standing.turns, turns):
             rows, epoch = source.read(turn % source.part_count), (turn + 1) / source.part_count
             begin, end = turn / turns, (turn + 1) / turns
             advance = partial(Member.advance, rows=rows, clock=clock, begin=begin, end=end)
-            reports = list(spread(advance, members))
+            reports = []
+            for member, (learner, report) in zip(members, spread(advance, members), strict=True):
+                member.learner = learner
+                reports.append(report)
             train_loss, validation_loss = _losses(reports)
             _check(train_loss, 1_000 * DIVERGED * first_loss, epoch, recipe)
             loss = _loss_on_new_rows(reports, job)
@@ -117,6 +126,11 @@ def fit(
     networks, each = [report.network for report in standing.kept], recipe.ensemble
     by_fold = [networks[fold * each : (fold + 1) * each] for fold in range(job.fold_count)]
     return Fit(networks, by_fold, FitSummary(best_epoch=standing.best_epoch), warnings)
+
+
+def _is_worth_a_trip(wiring: Wiring, recipe: Recipe, job: Job) -> bool:
+    a_step = max(wiring.weight_count * recipe.batch_size, WORK_WORTH_A_THREAD)
+    return a_step * job.row_count / recipe.batch_size >= WORK_WORTH_A_TRIP
 
 
 def _losses(reports: Sequence[Report]) -> tuple[float, float | None]:

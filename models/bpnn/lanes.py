@@ -3,7 +3,7 @@
 BLAS's own threads gain little on matrices this small, and spin when the machine is busy.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -18,17 +18,16 @@ from fitserve.models.core.arrays import Floats, aligned
 class Lanes:
     def __init__(
         self,
-        count: int,
+        seeds: Sequence[np.random.SeedSequence],
         wiring: Wiring,
         recipe: Recipe,
         tensors: Mapping[str, Floats],
-        rng: np.random.Generator,
     ) -> None:
-        self.generators = rng.spawn(count)
+        self.generators = [np.random.default_rng(seed) for seed in seeds]
         self._first, *self._others = (
             _Lane(wiring, recipe, tensors, own) for own in self.generators
         )
-        self._threads = ThreadPoolExecutor(count)
+        self._threads = ThreadPoolExecutor(len(seeds))
         self.gradient = self._first.gradient
 
     def differentiate(self, batch: Floats, weighted: bool) -> None:

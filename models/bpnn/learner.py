@@ -1,7 +1,7 @@
 """One network being trained."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from fitserve.models.bpnn.recipe import Recipe
 from fitserve.models.core.arrays import Floats, aligned
 from fitserve.models.core.bundle import Arrays
 from fitserve.models.core.examples import Examples
+from fitserve.models.core.executor import stop_if_abandoned
 from fitserve.models.core.family import mean_outputs
 from fitserve.models.encoding.matrix import write_targets
 
@@ -34,18 +35,41 @@ class Learner:
         start: Mapping[str, Floats] | None = None,
     ) -> None:
         """`sample` is of its training rows. Without tensors to `start` from, they are drawn."""
-        self._wiring, self._recipe, self._rng = wiring, recipe, rng
         initial = dict(start) if start else initial_tensors(wiring, recipe, sample, rng)
+        seeds = [own.bit_generator.seed_seq for own in rng.spawn(threads)]
+        self._assemble(wiring, recipe, rng, seeds, float(sample.weights.mean()), initial)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """Between passes. Its buffers are views of each other, which a plain copy would undo."""
+        made_of = self._wiring, self._recipe, self._rng, self._seeds, self._mean_weight
+        return made_of, self._fixed, self.state()
+
+    def __setstate__(self, pickled: tuple[Any, ...]) -> None:
+        (wiring, recipe, rng, seeds, mean_weight), fixed, (facts, arrays) = pickled
+        tensors = views(arrays["weights"], wiring.shapes()) | fixed
+        self._assemble(wiring, recipe, rng, seeds, mean_weight, tensors)
+        self.resume(facts, arrays)
+
+    def _assemble(
+        self,
+        wiring: Wiring,
+        recipe: Recipe,
+        rng: np.random.Generator,
+        seeds: Sequence[Any],  # one for each lane
+        mean_weight: float,
+        initial: dict[str, Floats],
+    ) -> None:
+        self._wiring, self._recipe, self._rng = wiring, recipe, rng
+        self._seeds, self._mean_weight = seeds, mean_weight
         self.weights = aligned((wiring.weight_count,), recipe.dtype)
         learned = views(self.weights, wiring.shapes())
         for name, tensor in learned.items():
             tensor[...] = initial.pop(name)
         self._fixed = {name: tensor.astype(recipe.dtype) for name, tensor in initial.items()}
         self._average = self.weights if recipe.textbook else self.weights.copy()
-        self.lanes = Lanes(threads, wiring, recipe, learned | self._fixed, rng)
+        self.lanes = Lanes(seeds, wiring, recipe, learned | self._fixed)
         kind = Adam if recipe.optimizer == "adamw" else Sgd
         self._optimizer: Optimizer = kind(self.weights, self.lanes.gradient, recipe.momentum)
-        self._mean_weight = float(sample.weights.mean())
         self._untidy_steps = 0
         self._shrink = 1.0  # the weight decay that is owed
         self._tidied_at = 0.0
@@ -90,6 +114,7 @@ class Learner:
         staged = size * min(max(STAGED_CELLS // (size * self._wiring.height), 1), 1024)
         with np.errstate(all="ignore"):  # divergence shows in the loss
             for start in range(0, len(order), staged):
+                stop_if_abandoned()
                 chunk = rows[order[start : start + staged]]
                 begin, end = (clock(n / len(order)) for n in (start, start + len(chunk)))
                 if begin >= 1:

@@ -63,9 +63,16 @@ class Member:
             None if fold is None else job.watched.held_out(fold).at_most(WATCHED_ROWS, rng)
         )
 
-    def advance(self, rows: Examples, clock: Clock, begin: float, end: float) -> Report:
+    @property
+    def scored_rows(self) -> list[Examples]:
+        return [self._train_rows, *filter(None, [self._held_out])]
+
+    def advance(
+        self, rows: Examples, clock: Clock, begin: float, end: float
+    ) -> tuple[Learner, Report]:
+        """On another machine it is a copy that learns, so the learner comes back too."""
         self.learner.learn(rows, self._fold, partial(clock.done, begin, end))
-        return self.report()
+        return self.learner, self.report()
 
     def report(self) -> Report:
         network = self.learner.network()

@@ -36,6 +36,7 @@ class Preparation:
 class Cost:
     weight_bytes: int
     memory_bytes: int
+    kept_bytes: int = 0  # of the memory, what a cluster's workers would hold instead
 
 
 class Network(Protocol):

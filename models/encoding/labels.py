@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -37,21 +38,24 @@ def _distinct(
     return [renames.get(label_text(label), label) for label in labels], codes
 
 
+def labels_in(
+    column: Column, renames: Mapping[str, Label], batch: Batch
+) -> list[tuple[Label, int]]:
+    """Each with its rows. Renaming may make a label come twice."""
+    labels, codes = _distinct(column, batch, renames)
+    rows = np.bincount(codes[codes != MISSING], minlength=len(labels)).tolist()
+    return list(zip(labels, rows, strict=True))
+
+
 def count_labels(
-    column: Column,
-    batches: Iterable[Batch],
-    renames: Mapping[str, Label],
-    known: Sequence[Label] = (),
+    parts: Iterable[list[tuple[Label, int]]], known: Sequence[Label] = ()
 ) -> dict[Label, int]:
     """Rows a label, sorted by label. The `known` labels are there even without a row."""
     counts: Counter[str] = Counter()
     by_text = {label_text(label): label for label in known}
-    for batch in batches:
-        labels, codes = _distinct(column, batch, renames)
-        rows = np.bincount(codes[codes != MISSING], minlength=len(labels)).tolist()
-        for label, count in zip(labels, rows, strict=True):
-            by_text.setdefault(label_text(label), label)
-            counts[label_text(label)] += count
+    for label, count in chain.from_iterable(parts):
+        by_text.setdefault(label_text(label), label)
+        counts[label_text(label)] += count
     texts = {*+counts, *map(label_text, known)}
     present = sorted((by_text[text] for text in texts), key=lambda v: (isinstance(v, str), v))
     if len(set(present)) < len(present):  # in Python, True == 1

@@ -1,6 +1,7 @@
 """Metrics summed a batch at a time, in bounded memory."""
 
 from collections.abc import Iterator, Sequence
+from typing import Self
 
 import numpy as np
 
@@ -34,7 +35,26 @@ class ClassTally:
         right = probabilities[np.arange(len(actual)), actual]
         self._log_loss -= np.log(np.maximum(right, np.finfo(np.float64).eps)).sum()
         rows = np.column_stack([self._rng.random(len(actual)), actual, probabilities])
-        self._ranked.append(rows[rows[:, 0] < self._kept_share])
+        self._rank([rows])
+
+    def blank(self, part: int) -> Self:
+        blank = type(self)(len(self._confusion), self._positive)
+        blank._kept_share, blank._rng = self._kept_share, np.random.default_rng(part)
+        return blank
+
+    def merged(self, other: "Tally") -> Self:
+        assert isinstance(other, ClassTally)
+        self.row_count += other.row_count
+        self._confusion += other._confusion
+        self._log_loss += other._log_loss
+        earlier: list[Floats] = []
+        if other._kept_share < self._kept_share:
+            self._kept_share, earlier, self._ranked = other._kept_share, self._ranked, []
+        self._rank(earlier + other._ranked)
+        return self
+
+    def _rank(self, more: list[Floats]) -> None:
+        self._ranked += [rows[rows[:, 0] < self._kept_share] for rows in more]
         while sum(piece.size for piece in self._ranked) > MOST_RANKED:
             self._kept_share /= 2
             self._ranked = [piece[piece[:, 0] < self._kept_share] for piece in self._ranked]
@@ -103,6 +123,21 @@ class NumberTally:
         self.row_count += len(actual)
         error, offset = predictions.values - actual, actual - self._origin
         self._sums += np.sum([error**2, np.abs(error), offset, offset**2], axis=1)
+
+    def blank(self, part: int) -> Self:
+        return type(self)(self._targets)
+
+    def merged(self, other: "Tally") -> Self:
+        assert isinstance(other, NumberTally)
+        if other._origin is None:
+            return self
+        if self._origin is None:
+            self._origin = other._origin
+        shift, rows = other._origin - self._origin, other.row_count
+        self.row_count += rows
+        self._sums += other._sums
+        self._sums[2:] += rows * shift, shift * (2 * other._sums[2] + rows * shift)
+        return self
 
     def scores(self) -> NumberScores:
         each = []

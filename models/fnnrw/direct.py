@@ -58,7 +58,7 @@ def _sum_all(problem: Problem) -> Generator[Progress, None, dict[int, Sums]]:
 
 
 def _solve(problem: Problem, sums: Sums, ridge: float, accuracy: float) -> Floats:
-    with blas_threads(problem.executor.workers):
+    with blas_threads(problem.executor.threads):
         factor = Factor(sums.gram, ridge)
     weights = factor.solve(sums.moments)
     if not (problem.is_float32 and sums.complete):

@@ -63,10 +63,11 @@ class Fnnrw:
         units = recipe.hidden_units
         apart = fold_count if shares_layer(recipe, rows) else 1
         direct = min(recipe.subsets, 3) * max(apart, 1)
-        matrices = 2 * recipe.subsets if recipe.solver == "iterative" else direct
+        kept = 2 * recipe.subsets if recipe.solver == "iterative" else 0
         return Cost(
             weight_bytes=8 * units * (layout.width + 2 + layout.outputs),
-            memory_bytes=8 * units**2 * (matrices + 3),
+            memory_bytes=8 * units**2 * ((kept or direct) + 3),
+            kept_bytes=8 * units**2 * kept,
         )
 
     def fit(self, spec: FnnrwSpec, job: Job) -> Generator[Progress, None, Fit]:

@@ -108,7 +108,9 @@ def _fit_one(
 def _statistics(solved: _Solved, job: Job) -> bytes:
     sums = solved.solution.sums()
     if job.fold_count == 1:
-        count = min(job.executor.workers, job.rows.part_count)
+        # No more than a quarter as many as parts, each of which is then read only once.
+        many = min(len(solved.problem.subsets), job.rows.part_count // 4)
+        count = max(min(job.executor.threads, job.rows.part_count), many)
         held_out = [Subset(job.rows, NEVER_HELD_OUT, i, count, job.seed) for i in range(count)]
         deadline = math.inf if solved.solution.complete else job.deadline
         for more in job.executor.map(replace(solved.problem, deadline=deadline).sum_up, held_out):

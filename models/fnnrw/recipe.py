@@ -8,6 +8,8 @@ from fitserve.models.core.presets import overridden
 from fitserve.models.fnnrw.spec import ActivationName, FnnrwSpec, InitName
 
 FOLDS_BELOW = 2_000  # by default a table with fewer rows gets folds
+ROWS_A_SUBSET = 500_000
+MOST_SUBSETS = 1_000
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,9 @@ def _tuned(spec: FnnrwSpec, rows: int) -> Recipe:
     units = spec.hidden_units or min(1_800, max(200, rows))
     # Each subset costs a matrix of units x units, so it should have several times as many rows.
     subsets = max(m for m in (1, 2, 4, 8) if m == 1 or rows >= m * m * units)
+    if spec.solver != "iterative":  # which keeps every subset's matrices
+        # By the rows alone, so that a run fills a cluster and is the same run without one.
+        subsets = max(subsets, min(rows // ROWS_A_SUBSET, MOST_SUBSETS))
     return replace(
         CLASSIC,
         hidden_units=units,

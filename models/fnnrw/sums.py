@@ -13,6 +13,7 @@ from scipy.linalg import lapack
 from fitserve.models.core.arrays import Floats, aligned
 from fitserve.models.core.bundle import pack, unpack
 from fitserve.models.core.examples import NEVER_HELD_OUT, Examples
+from fitserve.models.core.executor import stop_if_abandoned
 from fitserve.models.encoding.matrix import write_targets
 from fitserve.models.fnnrw.network import HiddenLayer
 from fitserve.models.fnnrw.subsets import Subset
@@ -162,6 +163,7 @@ def _blocks(
     space = aligned((height * block_rows,), dtype)
     for piece in pieces:
         for rows in piece.chunks(block_rows):
+            stop_if_abandoned()
             block = space[: height * len(rows)].reshape(height, len(rows))
             layer.write(rows.inputs, block[:width])
             write_targets(rows, block[width:-1])

@@ -86,7 +86,8 @@ def fit_turn(
         earlier=study.predecessor.earlier(plan.goal) if study.predecessor else None,
         for_publishing=means.for_publishing,
     )
-    fit = yield from family.fit(spec, job)
+    with job.executor.sharing(job.rows, job.sample):
+        fit = yield from family.fit(spec, job)
     like = like or (study.predecessor.model if study.predecessor else None)
     if prepared.target_scale or not like or len(job.watched) >= ROWS_TO_RECALIBRATE:
         head = prepared.target_scale or _calibrate(fit, job)

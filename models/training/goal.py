@@ -10,9 +10,11 @@ import numpy as np
 
 from fitserve.models.core.arrays import Floats, Mask
 from fitserve.models.core.errors import InvalidInputError, Notice, listed, suggestion
+from fitserve.models.core.executor import Executor
+from fitserve.models.core.parts import Columns, each_part
 from fitserve.models.core.schema import Column, Label, Schema
-from fitserve.models.core.table import Batch, Table, batches
-from fitserve.models.encoding.labels import class_positions, count_labels, label_text
+from fitserve.models.core.table import Batch, Table
+from fitserve.models.encoding.labels import class_positions, count_labels, label_text, labels_in
 from fitserve.models.encoding.scaling import HARD_LIMIT
 from fitserve.models.model import ModelCard
 from fitserve.models.training.options import TrainingOptions
@@ -33,18 +35,21 @@ class Goal:
     continues: bool = False  # then a class may have no rows here
 
     @classmethod
-    def of(cls, options: TrainingOptions, table: Table, earlier: ModelCard | None) -> Self:
+    def of(
+        cls, options: TrainingOptions, table: Table, earlier: ModelCard | None, executor: Executor
+    ) -> Self:
         targets = _target_columns(options, table.schema, may_be_constant=earlier is not None)
         _check_weights(options, table.schema, targets)
-        names, continues = [column.name for column in targets], earlier is not None
-        if not _classifies(options, targets):
-            uncounted = cls(options, targets, None, 0, continues)
-            rows = sum(uncounted.has_target(b).sum() for b in _weighted(options, table, names))
-            return replace(uncounted, row_count=int(rows))
+        continues, classifies = earlier is not None, _classifies(options, targets)
+        uncounted = cls(options, targets, None, table.schema.row_count, continues)
+        deciding = uncounted.deciding(table)
+        if not classifies:
+            if options.weight_column is None and not any(column.missing for column in targets):
+                return uncounted
+            rows = sum(each_part(executor, deciding, uncounted.count_usable))
+            return replace(uncounted, row_count=rows)
         known = (earlier and earlier.classes) or ()
-        counts = count_labels(
-            targets[0], _weighted(options, table, names), options.label_map, known
-        )
+        counts = count_labels(each_part(executor, deciding, uncounted._weighted_labels), known)
         _check_classes(targets[0], counts, len(known))
         return cls(options, targets, counts, sum(counts.values()), continues)
 
@@ -71,6 +76,18 @@ class Goal:
         """The rows that can be learned from."""
         kept = self.has_target(batch) & _has_weight(self.options, batch)
         return batch if kept.all() else batch[kept]
+
+    def deciding(self, table: Table) -> Columns:
+        """The columns that say whether a row is usable."""
+        weight = self.options.weight_column
+        return Columns(table, [*self.names, weight] if weight else self.names)
+
+    def count_usable(self, batch: Batch) -> int:
+        return len(self.usable(batch))
+
+    def _weighted_labels(self, batch: Batch) -> list[tuple[Label, int]]:
+        weighted = batch[_has_weight(self.options, batch)]
+        return labels_in(self.targets[0], self.options.label_map, weighted)
 
     @cached_property
     def class_weights(self) -> dict[str, float] | None:
@@ -139,11 +156,6 @@ class Goal:
 def _has_weight(options: TrainingOptions, batch: Batch) -> Mask:
     weight = options.weight_column
     return np.ones(len(batch), bool) if weight is None else batch.numbers(weight) > 0
-
-
-def _weighted(options: TrainingOptions, table: Table, names: list[str]) -> Iterator[Batch]:
-    names = [*names, options.weight_column] if options.weight_column else names
-    return (batch[_has_weight(options, batch)] for batch in batches(table, names))
 
 
 def check_sizes(targets: list[Column], scaled: bool = True) -> None:

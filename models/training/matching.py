@@ -1,30 +1,37 @@
 """Whether the test rows and `label_map` fit the labels of the training rows."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from functools import partial
+from itertools import chain
 
 from fitserve.models.core.errors import InvalidInputError, Notice, listed, suggestion
-from fitserve.models.core.table import Table, batches
-from fitserve.models.encoding.labels import count_labels, label_text
+from fitserve.models.core.executor import Executor, LocalExecutor
+from fitserve.models.core.parts import Columns, each_part
+from fitserve.models.core.schema import Label
+from fitserve.models.core.table import Batch, Table
+from fitserve.models.encoding.labels import count_labels, label_text, labels_in
 from fitserve.models.training.goal import Goal, check_sizes
 from fitserve.models.training.planning import Plan
 
 
-def check_labels(plan: Plan, table: Table, test: Table | None) -> list[Notice]:
+def check_labels(
+    plan: Plan, table: Table, test: Table | None, executor: Executor | None = None
+) -> list[Notice]:
     """Refuses test rows that mostly cannot be scored, and reports any that cannot."""
-    goal = plan.goal
+    goal, executor = plan.goal, executor or LocalExecutor()
     if goal.options.label_map and not goal.continues:  # an inherited label need not recur
-        _check_renames(goal, [table] if test is None else [table, test])
+        _check_renames(goal, [table] if test is None else [table, test], executor)
     if test is None:
         return []
-    scored = sum(int(goal.has_target(batch).sum()) for batch in batches(test, goal.names))
+    scored = sum(each_part(executor, Columns(test, goal.names), partial(_count_scored, goal)))
     unknown: dict[str, int] = {}
     known = [label_text(label) for label in goal.classes or ()]
     if goal.classes is None:
         check_sizes(test.schema.select(goal.names, "target"))
     else:
-        counts = count_labels(goal.targets[0], batches(test, goal.names), goal.options.label_map)
+        counts = _counts(goal, [test], goal.options.label_map, executor)
         unknown = {label_text(k): n for k, n in counts.items() if label_text(k) not in known}
     unknown_rows = sum(unknown.values())
     problem = (
@@ -46,9 +53,20 @@ def check_labels(plan: Plan, table: Table, test: Table | None) -> list[Notice]:
     return notices
 
 
-def _check_renames(goal: Goal, tables: list[Table]) -> None:
-    rows = (batch for table in tables for batch in batches(table, goal.names))
-    present = [label_text(label) for label in count_labels(goal.targets[0], rows, {})]
+def _count_scored(goal: Goal, batch: Batch) -> int:
+    return int(goal.has_target(batch).sum())
+
+
+def _counts(
+    goal: Goal, tables: list[Table], renames: Mapping[str, Label], executor: Executor
+) -> dict[Label, int]:
+    count = partial(labels_in, goal.targets[0], renames)
+    passes = (each_part(executor, Columns(table, goal.names), count) for table in tables)
+    return count_labels(chain.from_iterable(passes))
+
+
+def _check_renames(goal: Goal, tables: list[Table], executor: Executor) -> None:
+    present = [label_text(label) for label in _counts(goal, tables, {}, executor)]
     if absent := [text for text in goal.options.label_map if text not in present]:
         raise InvalidInputError(
             "unknown_class",

@@ -71,6 +71,9 @@ class Search(Frozen):
         | None
     ) = None
     """For fields of `spec`, a list of values or a range. By default the family's usual ones."""
+    at_once: int | None = Field(None, ge=1, le=1_000)
+    """How many trials may be under way together, none knowing how the others end. By default one
+    more than the run's `threads`; raise it to fill a Dask cluster."""
 
 
 class TrainingOptions(Frozen):

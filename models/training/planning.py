@@ -8,6 +8,7 @@ from typing import Any, cast
 from fitserve.models.bpnn.spec import BpnnSpec
 from fitserve.models.core.errors import InvalidInputError, Notice
 from fitserve.models.core.examples import Layout
+from fitserve.models.core.executor import Executor, LocalExecutor
 from fitserve.models.core.family import Before, Cost, Preparation
 from fitserve.models.core.schema import Column
 from fitserve.models.core.table import Table
@@ -68,12 +69,17 @@ class Plan:
         return spec
 
 
-def plan(options: TrainingOptions, table: Table, earlier: Model | None = None) -> Plan:
+def plan(
+    options: TrainingOptions,
+    table: Table,
+    earlier: Model | None = None,
+    executor: Executor | None = None,
+) -> Plan:
     """Reads only the target and weight columns. `earlier` is the model to go on from."""
     begun = time.time()
     options = inherited(options, earlier) if earlier else options
     card = earlier.card if earlier else None
-    goal = Goal.of(options, table, card)
+    goal = Goal.of(options, table, card, executor or LocalExecutor())
     asked, rows = _asked(options), goal.row_count
     inputs, warnings = choose_inputs(options, table.schema, goal.names, asked.group)
     inputs = list(earlier.card.inputs) if earlier else inputs
@@ -114,7 +120,9 @@ def plan(options: TrainingOptions, table: Table, earlier: Model | None = None) -
         filled["spec"] = spec
     costs = [_cost(each, inputs, goal, folds) for each in specs]
     at_once = 4 if isinstance(options.spec, AutoSpec) else 2 if options.search else 1
-    cost = Cost(max(c.weight_bytes for c in costs), at_once * max(c.memory_bytes for c in costs))
+    memory = at_once * max(c.memory_bytes for c in costs)
+    kept = memory - at_once * max(c.memory_bytes - c.kept_bytes for c in costs)
+    cost = Cost(max(c.weight_bytes for c in costs), memory, kept)
     filled |= {
         "task": "regression" if goal.classes is None else "classification",
         "features": [column.name for column in inputs],

@@ -23,6 +23,10 @@ class Rows:
     split: Split
     learned_before: Seen | None  # by the model that training goes on from
 
+    @property
+    def part_count(self) -> int:
+        return self.table.part_count
+
     def read(self, part: int) -> Batch:
         return self.plan.goal.usable(self.table.read(part, self.plan.names))
 
@@ -70,7 +74,7 @@ class Prepared:
 
     @property
     def part_count(self) -> int:
-        return self.rows.table.part_count
+        return self.rows.part_count
 
     def read(self, part: int) -> Examples:
         batch = self.rows.read(part)

@@ -1,17 +1,23 @@
 """Scoring a fitted model on its training, held-out and test rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from fitserve.models.core.arrays import Floats
 from fitserve.models.core.errors import Notice, listed
+from fitserve.models.core.executor import Executor
 from fitserve.models.core.frozen import Frozen
+from fitserve.models.core.parts import Columns, add_up
 from fitserve.models.core.schema import Label
-from fitserve.models.core.table import Batch, Table, batches
+from fitserve.models.core.table import Batch, Table
 from fitserve.models.evaluation.metrics import AcrossFolds, ClassScores, Metrics, NumberScores
 from fitserve.models.evaluation.tallies import Tally, pieces, tally_for
 from fitserve.models.model import Model, Predictions
 from fitserve.models.training.planning import Plan
+from fitserve.models.training.prepared import Rows
 from fitserve.models.training.study import Study
 
 SHOWN_ROWS = 500
@@ -29,31 +35,73 @@ class HeldOutRow(Frozen):
     """What was predicted for it."""
 
 
+@dataclass(frozen=True)
+class _Marker:
+    """All that scoring a part needs. It can be sent elsewhere."""
+
+    rows: Rows
+    guess: Floats  # the baseline's: the training rows' mean targets, or their shares of each class
+
+    def held_out(self, fold_count: int, batch: Batch) -> Iterator[tuple[int, Batch]]:
+        if fold_count:
+            folds = self.rows.reported_folds(batch)
+            yield from ((fold, batch[folds == fold]) for fold in range(fold_count))
+
+    def add_held_out(
+        self, judges: Sequence[Model], tallies: list[Tally], batch: Batch
+    ) -> list[Tally]:
+        held_out, baseline, *folds = tallies
+        for fold, own in self.held_out(len(judges), batch):
+            self.add(judges[fold], own, [held_out, *folds[fold : fold + 1]], baseline)
+        return tallies
+
+    def add_tested(self, model: Model, tallies: list[Tally], batch: Batch) -> list[Tally]:
+        self.add(model, batch[self.rows.plan.goal.has_target(batch)], tallies, None)
+        return tallies
+
+    def add(
+        self, model: Model, batch: Batch, tallies: Sequence[Tally], baseline: Tally | None
+    ) -> None:
+        for piece in pieces(model.card, batch):
+            actual, predictions = self.rows.plan.goal.actual(piece), model.predict(piece)
+            for tally in tallies:
+                tally.add(actual, predictions)
+            if baseline is None:
+                continue
+            same = np.tile(self.guess, (len(piece), 1))
+            if model.card.classes is None:
+                baseline.add(actual, Predictions(same, None, {}))
+            else:
+                baseline.add(actual, Predictions(same.argmax(axis=1), same, {}))
+
+
 class Scorer:
     def __init__(self, study: Study, model: Model, judges: Sequence[Model]) -> None:
         self._study, self._model, self._judges = study, model, judges
         self._goal = study.plan.goal
         actual, classes = self._goal.actual(study.learned), self._goal.classes
-        # The baseline's guess: the training rows' mean targets, or their shares of each class.
         if classes is None:
-            self._guess = actual.mean(axis=0)
+            guess = actual.mean(axis=0)
         else:
-            self._guess = np.bincount(actual, minlength=len(classes)) / len(actual)
+            guess = np.bincount(actual, minlength=len(classes)) / len(actual)
+        self._marker = _Marker(study.rows, guess)
 
-    def metrics(self, test: Table | None) -> Metrics:
-        study, card = self._study, self._model.card
-        train, held_out, tested, baseline, *folds = (
+    def metrics(self, test: Table | None, executor: Executor) -> Metrics:
+        study, card, marker = self._study, self._model.card, self._marker
+        train, tested, *judged = (
             tally_for(card) for _ in range(4 + len(self._judges) * (len(self._judges) > 1))
         )
-        for fold, batch in self._held_out(study.batches()):
-            self._add(self._judges[fold], batch, [held_out, *folds[fold : fold + 1]], baseline)
+        if self._judges:
+            add = partial(marker.add_held_out, self._judges)
+            judged = add_up(executor, study.parts, add, judged)
+        held_out, baseline, *folds = judged
         learned = study.learned
         if study.plan.options.spec.type == "auto":
             learned = learned[:: -(-len(learned) // AUTO_TRAIN_ROWS)]
-        self._add(self._model, learned, [train], None if held_out.row_count else baseline)
-        names = [column.name for column in card.inputs] + self._goal.names
-        for batch in batches(test, names) if test else ():
-            self._add(self._model, batch[self._goal.has_target(batch)], [tested], None)
+        marker.add(self._model, learned, [train], None if held_out.row_count else baseline)
+        if test:
+            columns = Columns(test, [column.name for column in card.inputs] + self._goal.names)
+            [tested] = add_up(executor, columns, partial(marker.add_tested, self._model), [tested])
         by_fold = [tally.scores() for tally in folds if tally.row_count]
         return Metrics(
             train=train.scores(),
@@ -65,7 +113,7 @@ class Scorer:
 
     def shown_rows(self) -> list[HeldOutRow]:
         shown = []
-        for fold, batch in self._held_out([self._study.sample]):
+        for fold, batch in self._marker.held_out(len(self._judges), self._study.sample):
             judge = self._judges[fold]
             batch = batch[:: -(-len(batch) * len(self._judges) // SHOWN_ROWS) or 1]
             actual = judge.answers(Predictions(self._goal.actual(batch), None, {}))
@@ -77,27 +125,6 @@ class Scorer:
                 )
             ]
         return sorted(shown, key=lambda shown_row: shown_row.row)
-
-    def _held_out(self, rows: Iterable[Batch]) -> Iterator[tuple[int, Batch]]:
-        for batch in rows if self._judges else ():
-            folds = self._study.rows.reported_folds(batch)
-            for fold in range(len(self._judges)):
-                yield fold, batch[folds == fold]
-
-    def _add(
-        self, model: Model, batch: Batch, tallies: Sequence[Tally], baseline: Tally | None
-    ) -> None:
-        for piece in pieces(model.card, batch):
-            actual, predictions = self._goal.actual(piece), model.predict(piece)
-            for tally in tallies:
-                tally.add(actual, predictions)
-            if baseline is None:
-                continue
-            same = np.tile(self._guess, (len(piece), 1))
-            if model.card.classes is None:
-                baseline.add(actual, Predictions(same, None, {}))
-            else:
-                baseline.add(actual, Predictions(same.argmax(axis=1), same, {}))
 
 
 def baseline_warnings(plan: Plan, metrics: Metrics) -> Iterator[Notice]:

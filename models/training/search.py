@@ -110,7 +110,9 @@ def search(
             yield _Order(number, proposals.ask(number), bar, done)
 
     yield Progress(stage="searching", fraction=0)
-    for outcome in means.executor.map(bench.run, orders()):
+    # Proposals depend on how many outcomes are still to come, so a cluster's size has no say.
+    at_once = asked.at_once or means.executor.threads + 1
+    for outcome in means.executor.map(bench.run, orders(), at_once):
         trial = outcome.trial
         outcomes.append(outcome)
         finished = trial.state == "finished" and trial.loss is not None

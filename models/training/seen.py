@@ -24,10 +24,19 @@ class Seen:
     held_out: Floats = field(default_factory=lambda: np.empty(0))
 
     def adding(self, batch: Batch, is_held_out: Mask) -> Self:
-        keys, share = self.identity.keys(batch), self.share
-        kept = keys < share
-        learned = np.union1d(self.learned, keys[kept & ~is_held_out])
-        held_out = np.union1d(self.held_out, keys[kept & is_held_out])
+        keys = self.identity.keys(batch)
+        kept = keys < self.share
+        learned, held_out = keys[kept & ~is_held_out], keys[kept & is_held_out]
+        return self.merged(replace(self, learned=learned, held_out=held_out))
+
+    def blank(self, part: int) -> Self:
+        return type(self)(self.identity, self.share)
+
+    def merged(self, other: Self) -> Self:
+        share = min(self.share, other.share)
+        learned = np.union1d(self.learned, other.learned)
+        held_out = np.union1d(self.held_out, other.held_out)
+        learned, held_out = learned[learned < share], held_out[held_out < share]
         while len(learned) + len(held_out) > MOST_KEYS:
             share /= 2
             learned, held_out = learned[learned < share], held_out[held_out < share]

@@ -47,7 +47,7 @@ def filled_in(search: Search, spec: FamilySpec, complete: FamilySpec) -> Search:
         )
     size = _grid_size(space)
     trials = search.trials or (size if size <= LARGEST_DEFAULT_GRID else DEFAULT_TRIALS)
-    return Search(trials=int(min(trials, size)), space=space)
+    return Search(trials=int(min(trials, size)), space=space, at_once=search.at_once)
 
 
 def extremes(space: Space) -> Iterator[Values]:

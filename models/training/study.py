@@ -1,21 +1,24 @@
 """The rows of one run, as all its fits share them: sampled, split, and encoded only once."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
 
 from fitserve.models.core.arrays import Integers, Mask
 from fitserve.models.core.examples import NEVER_HELD_OUT, Examples
+from fitserve.models.core.executor import Executor, LocalExecutor
 from fitserve.models.core.family import Preparation
-from fitserve.models.core.table import Batch, Table, batches, join
+from fitserve.models.core.parts import Columns, OnePart, Parts, add_up, each_part, with_each_part
+from fitserve.models.core.table import Batch, Table, join
 from fitserve.models.encoding.encoder import Encoder
 from fitserve.models.encoding.targets import TargetScale
 from fitserve.models.model import ModelCard
 from fitserve.models.training.cards import blank_card
 from fitserve.models.training.continuing import Predecessor
+from fitserve.models.training.goal import Goal
 from fitserve.models.training.identity import Identity
 from fitserve.models.training.planning import Plan
 from fitserve.models.training.prepared import Prepared, Rows
@@ -40,8 +43,14 @@ class Study:
     )
 
     @classmethod
-    def of(cls, plan: Plan, table: Table, predecessor: Predecessor | None = None) -> Self:
-        sample = _draw_sample(plan, table)
+    def of(
+        cls,
+        plan: Plan,
+        table: Table,
+        predecessor: Predecessor | None = None,
+        executor: Executor | None = None,
+    ) -> Self:
+        sample = _draw_sample(plan, table, executor or LocalExecutor())
         identity = Identity.of_rows(plan, sample, plan.fold_count)
         split = fit_split(plan, sample, identity)
         rows = Rows(plan, table, split, predecessor.seen[0] if predecessor else None)
@@ -63,9 +72,9 @@ class Study:
     def is_in_memory(self) -> bool:
         return len(self.sample) == self.row_count
 
-    def batches(self) -> Iterable[Batch]:
-        parts = range(self.rows.table.part_count)
-        return [self.sample] if self.is_in_memory else map(self.rows.read, parts)
+    @property
+    def parts(self) -> Parts:
+        return OnePart(self.sample) if self.is_in_memory else self.rows
 
     @cached_property
     def spared(self) -> Mask:
@@ -110,27 +119,46 @@ class Study:
             )
         return encoder, scale.unbounded() if scale and plan.is_ordered else scale
 
-    def seen(self) -> list[Seen]:
+    def seen(self, executor: Executor) -> list[Seen]:
         """What the published model will have learned from: rows first, then any groups."""
         records = list(self.predecessor.seen) if self.predecessor else [Seen(self.identity)]
         group = self.plan.group
         if group and [group] not in (record.identity.names for record in records[1:]):
             records.append(Seen(Identity.of_groups(group)))
-        for batch in self.batches():
-            held_out = np.zeros(len(batch), bool)
-            if self.plan.holds_out_for_good:
-                held_out = self.rows.folds(batch) == 0
-            records = [
-                seen.adding(batch, held_out) if {*seen.identity.names} <= {*batch.columns} else seen
-                for seen in records
-            ]
-        return records
+        return add_up(executor, self.parts, partial(_see, self.rows), records)
 
 
-def _draw_sample(plan: Plan, table: Table) -> Batch:
-    share = min(SAMPLE_ROWS, SAMPLE_CELLS / len(plan.names)) / plan.goal.row_count
-    rng = np.random.default_rng(plan.options.seed)
-    usable = map(plan.goal.usable, batches(table, plan.names))
+def _see(rows: Rows, records: list[Seen], batch: Batch) -> list[Seen]:
+    held_out = np.zeros(len(batch), bool)
+    if rows.plan.holds_out_for_good:
+        held_out = rows.folds(batch) == 0
+    return [
+        seen.adding(batch, held_out) if {*seen.identity.names} <= {*batch.columns} else seen
+        for seen in records
+    ]
+
+
+def _draw_sample(plan: Plan, table: Table, executor: Executor) -> Batch:
+    goal = plan.goal
+    share = min(SAMPLE_ROWS, SAMPLE_CELLS / len(plan.names)) / goal.row_count
     if table.part_count == 1 and share >= 1:
-        return next(usable)
-    return join([batch[rng.random(len(batch)) < share].compact() for batch in usable])
+        return goal.usable(table.read(0, plan.names))
+    skipped = [0] * table.part_count
+    if goal.row_count < table.schema.row_count:
+        counts = each_part(executor, goal.deciding(table), partial(_count_unusable, goal))
+        skipped = [*accumulate(counts, initial=0)][:-1]
+    draw = partial(_draw_from, goal, share)
+    return join([*with_each_part(executor, Columns(table, plan.names), draw, skipped)])
+
+
+def _count_unusable(goal: Goal, batch: Batch) -> int:
+    return len(batch) - goal.count_usable(batch)
+
+
+def _draw_from(goal: Goal, share: float, skipped_before: int, batch: Batch) -> Batch:
+    """The table's usable rows take one stream of random numbers, however it is cut into parts."""
+    stream = np.random.PCG64(goal.options.seed)
+    if len(batch):
+        stream.advance(int(batch.positions[0]) - skipped_before)
+    usable = goal.usable(batch)
+    return usable[np.random.Generator(stream).random(len(usable)) < share].compact()

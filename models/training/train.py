@@ -62,15 +62,15 @@ def train(
         started = planned.begun
         yield Progress(stage="preparing", fraction=0)
         options = planned.options
-        warnings = check_labels(planned, table, test)
-        study = Study.of(planned, table, predecessor)
+        warnings = check_labels(planned, table, test, executor)
+        study = Study.of(planned, table, predecessor, executor)
         limit = options.time_limit or math.inf
         means = Means(executor, checkpoints or NoCheckpoints(), started + limit, options.seed)
         is_slow = PASSES_FOR_AUTO * (time.time() - started) > limit
         if isinstance(options.spec, AutoSpec) and is_slow and not study.is_in_memory:
             study = study.within(np.ones(len(study.sample), bool))
             warnings.append(_only_a_sample(study))
-        seen = study.seen()
+        seen = study.seen(executor)
 
         leaderboard = None
         if isinstance(options.spec, AutoSpec):
@@ -85,7 +85,7 @@ def train(
         yield Progress(stage="scoring", fraction=1)
         model = _completed(study, fitted)
         scorer = Scorer(study, model, fitted.judges)
-        metrics = scorer.metrics(test)
+        metrics = scorer.metrics(test, executor)
         warnings += [
             *pitfalls(study, model.ensembles[0].head),
             *fitted.warnings,
@@ -94,7 +94,7 @@ def train(
         if predecessor:
             warnings += predecessor.warnings(study.learned, model)
         if incumbent:
-            metrics, notices = compared(study, fitted.judges, incumbent, metrics)
+            metrics, notices = compared(study, fitted.judges, incumbent, metrics, executor)
             warnings += notices
         files = {
             SEEN: pack_seen(seen),
