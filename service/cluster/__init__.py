@@ -1,0 +1,1 @@
+"""One run spread over a Dask cluster, with the run's own process as the client."""

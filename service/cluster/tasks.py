@@ -1,0 +1,47 @@
+"""What runs on a Dask worker."""
+
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+from distributed import Reschedule, get_worker
+
+from fitserve.models.core.blas import blas_threads
+from fitserve.models.core.errors import TrainingError
+from fitserve.models.core.executor import stopper
+from fitserve.service.cluster.parcels import Packed, Parcel, unpack
+from fitserve.service.outages import log_outage, outage_of
+
+RELEASE = version("fitserve")
+
+
+def call(release: str, packed: Packed, *inputs: Parcel) -> Parcel:
+    """Applies a function to an item, which were packed as a pair."""
+    if release != RELEASE:
+        raise TrainingError(
+            "cluster_mismatch",
+            f"A Dask worker has fitserve {RELEASE}, and the service {release}. Install the same.",
+        )
+    blas_threads(1)  # never undone, since the worker's other threads may be in the midst of tasks
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    stopper.set(partial(_stop_if_cancelled, task))
+    try:
+        function, item = unpack(packed, inputs)
+        return Parcel(function(item))
+    except Exception as error:
+        if not (outage_of(error) or isinstance(error, FileNotFoundError)):
+            raise
+        log_outage("A task cannot read the store", error)
+    # Outside the handler, so that the store's own error does not travel with it.
+    raise TrainingError(
+        "cluster_cannot_read",
+        "A Dask worker cannot read the dataset; its log has the cause. Workers need the store of "
+        "FITSERVE_STORAGE_URL, or FITSERVE_HOME at the same path as the service.",
+    )
+
+
+def _stop_if_cancelled(task: Any) -> None:
+    """Dask cannot stop a thread, so it only marks a running task that nobody wants any more."""
+    if task.state == "cancelled":
+        raise Reschedule  # unlike an error, harmless if it has just come to be wanted again
