@@ -66,6 +66,7 @@ class Origin(Frozen):
     label_map: dict[str, Label]
     class_weight: dict[str, float] | None  # `balanced` worked out
     weight_column: str | None
+    group: str | None = None
     distributions: dict[str, Bins]  # of the inputs
 
 

@@ -20,7 +20,8 @@ from fitserve.models.core.progress import Progress
 # What training further cannot change, and what it keeps unless told otherwise.
 _SHAPE = ("preset", "layers", "output_activation", "cost", "scaling", "embedding", "dtype")
 _HABITS = ("optimizer", "momentum", "schedule", "weight_decay", "dropout")
-GENTLE_RATE = 0.03  # of a new network's: at the full rate the new rows would wipe out the old
+MOST_FURTHER_EPOCHS = 30
+GENTLE_RATE = 0.15  # of a new network's: at the full rate the new rows would wipe out the old
 
 
 class Bpnn:
@@ -33,6 +34,9 @@ class Bpnn:
         earlier = before.spec
         spec = inheriting(spec, earlier, _SHAPE)
         defaults = {name: getattr(earlier, name) for name in _HABITS}
+        if spec.preset != "textbook":
+            usual = self.complete(spec, layout, rows).epochs or 1
+            defaults["epochs"] = min(usual, MOST_FURTHER_EPOCHS, math.ceil(rows / 10))
         defaults["ensemble"] = before.networks_a_fold
         spec = spec.model_copy(
             update={k: v for k, v in defaults.items() if getattr(spec, k) is None}

@@ -43,9 +43,13 @@ class TargetScale:
         return replace(self, bounds=np.outer([-UNBOUNDED, UNBOUNDED], np.ones(len(self.centre))))
 
     def admitting(self, targets: Floats) -> Self:
-        """Without the bounds that these further targets pass."""
+        """Without the bounds that these further targets pass, or a fence that many of them do."""
+        unbounded = self.unbounded().bounds
         passed = np.array([targets < self.bounds[0], targets > self.bounds[1]]).any(axis=1)
-        return replace(self, bounds=np.where(passed, self.unbounded().bounds, self.bounds))
+        beyond = np.array([targets < self.fences[0], targets > self.fences[1]]).sum(axis=1)
+        own = np.array([*map(_fences, targets.T)]).T
+        fences = np.where(beyond > _most_strays(len(targets)), own, self.fences)
+        return replace(self, fences=fences, bounds=np.where(passed, unbounded, self.bounds))
 
     def outliers(self, targets: Floats) -> Floats:
         return np.extract(targets != targets.clip(*self.fences), targets)
@@ -59,9 +63,14 @@ class TargetScale:
         return np.asarray(values.clip(*self.bounds))
 
 
+def _most_strays(rows: int) -> int:
+    """More would be a pattern."""
+    return 3 + rows // 20_000
+
+
 def _fences(target: Floats) -> tuple[float, float]:
     """Far out; but where a stray lies beyond that, at the last ordinary value."""
-    strays = min(len(target) // 20, 3 + len(target) // 20_000)  # more would be a pattern
+    strays = min(len(target) // 20, _most_strays(len(target)))
     ordered = np.sort(target)
     margin = FENCE * (ordered[-1 - strays] - ordered[strays]) or UNBOUNDED
     low, high = ordered[strays] - margin, ordered[-1 - strays] + margin

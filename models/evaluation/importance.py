@@ -13,6 +13,7 @@ from fitserve.models.core.frozen import Frozen
 from fitserve.models.core.table import Batch
 from fitserve.models.encoding.dates import DATE_PARTS
 from fitserve.models.encoding.encoder import Encoder
+from fitserve.models.evaluation.losses import row_losses, variances_of
 from fitserve.models.model import Model
 
 MOST_ROWS = 2_000
@@ -37,7 +38,7 @@ class Importance(Frozen):
     """Permutation importance, on held-out rows."""
 
     metric: Literal["log_loss", "rmse"]
-    """What is measured; for several targets, the mean of their errors."""
+    """What is measured; several targets are each counted in their standard deviations."""
     score: float
     """The metric with nothing shuffled."""
     row_count: int
@@ -63,6 +64,12 @@ def pack_held_out(
         own |= {"judge": np.frombuffer(judge.to_bytes(), np.uint8)} if judges else {}
         arrays |= filed(fold, own)
     return pack({"folds": len(by_fold)}, arrays)
+
+
+def handed_on(held_out: bytes, model: Model) -> bytes:
+    """The model's own file, for a later version that has too few held-out rows for one."""
+    facts, arrays = unpack(held_out)
+    return pack(facts, {"0/judge": np.frombuffer(model.to_bytes(), np.uint8)} | arrays)
 
 
 def importance(model: Model, held_out: bytes | None) -> Importance:
@@ -123,6 +130,6 @@ def _shuffled(
 
 
 def _metric(estimates: Floats, actual: np.ndarray) -> float:
-    if actual.ndim == 1:
-        return float(-np.log(np.maximum(estimates[np.arange(len(actual)), actual], 1e-15)).mean())
-    return float(np.sqrt(((estimates - actual) ** 2).mean(axis=0)).mean())
+    variances = variances_of(actual) if actual.shape[1:] != (1,) else np.ones(1)
+    loss = float(row_losses(estimates, actual, variances).mean())
+    return loss if actual.ndim == 1 else loss**0.5

@@ -61,10 +61,6 @@ def headline(scores: Scores) -> dict[str, float]:
     return {name: value for name, value in scores if isinstance(value, float)}
 
 
-def loss_of(scores: Scores) -> float:
-    return scores.log_loss if isinstance(scores, ClassScores) else scores.rmse
-
-
 class AcrossFolds(Frozen):
     """How the metrics vary from one fold to the next."""
 
@@ -105,4 +101,5 @@ class Metrics(Frozen):
     challenger: Scores | None = None
     """This model, on the very same rows as `incumbent`."""
     beats_incumbent: bool | None = None
-    """Whether `challenger` has the lower `log_loss` or `rmse`; null if they were not compared."""
+    """Whether `challenger` has the lower log loss or squared error, by more than one standard error
+    of their difference; null if they were not compared."""

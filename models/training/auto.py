@@ -37,14 +37,16 @@ class _Entry:
         models = [self.fitted.model, *self.fitted.judges]
         files = {str(index): model.to_bytes() for index, model in enumerate(models)}
         files |= {STATISTICS: self.fitted.statistics} if self.fitted.statistics else {}
-        return pack_files(self.trial.model_dump(mode="json"), files)
+        notes = [note.model_dump(mode="json") for note in (self.trial, *self.fitted.warnings)]
+        return pack_files(notes, files)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        trial, files = unpack_files(data)
+        (trial, *warnings), files = unpack_files(data)
         statistics = files.pop(STATISTICS, None)
         model, *judges = (Model.from_bytes(files[str(index)]) for index in range(len(files)))
-        return cls(Trial.model_validate(trial), Fitted(model, judges, [], statistics))
+        fitted = Fitted(model, judges, [*map(Notice.model_validate, warnings)], statistics)
+        return cls(Trial.model_validate(trial), fitted)
 
 
 def auto(
@@ -81,7 +83,7 @@ def auto(
         estimates.append(panel.estimates(fitted.judges))
         a_row = (time.time() - now) / len(panel.places)
         bagged = len(fitted.model.networks) / len(fitted.judges[0].networks)
-        end -= a_row * (2 * np.count_nonzero(study.folds >= 0) + bagged * rows_to_score)
+        end -= a_row * (2 * study.held_out_count + bagged * rows_to_score)
         shortest = entry.trial.seconds / 3 if number > 1 else 0
         measured = {
             "loss": panel.loss(estimates[-1]),
@@ -127,7 +129,8 @@ def _blend_shares(panel: Panel, estimates: Sequence[Floats]) -> list[float]:
 
 
 def _blend(chosen: Sequence[tuple[Fitted, float]]) -> Fitted:
-    warnings: list[Notice] = []  # a candidate that ran out of time is no news
+    # A BPNN that fits itself into its time is no news; an FNNRW that missed rows is.
+    warnings = [w for f, _ in chosen if f.model.card.spec.type == "fnnrw" for w in f.warnings]
     if len(chosen) == 1:
         return replace(chosen[0][0], warnings=warnings)
     parts = tuple(BlendPart(spec=fitted.model.card.spec, share=share) for fitted, share in chosen)

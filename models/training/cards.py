@@ -45,6 +45,7 @@ def origin(plan: Plan, learned: Batch, encoder: Encoder, earlier: Origin | None)
         label_map=plan.options.label_map,
         class_weight=plan.goal.class_weights,
         weight_column=plan.options.weight_column,
+        group=plan.group,
         distributions=distributions,
     )
 

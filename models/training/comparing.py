@@ -1,22 +1,25 @@
 """Scoring the incumbent and the new model on rows that neither has learned from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from fitserve.models.core.arrays import Floats, Integers, Mask
 from fitserve.models.core.errors import InvalidInputError, Notice, listed
 from fitserve.models.core.executor import Executor
-from fitserve.models.core.parts import Columns, add_up, each_part
+from fitserve.models.core.parts import Columns, each_part
 from fitserve.models.core.schema import Column
 from fitserve.models.core.table import Batch, Table
-from fitserve.models.encoding.labels import label_text
-from fitserve.models.evaluation.metrics import Metrics, loss_of
+from fitserve.models.encoding.labels import class_positions, label_text
+from fitserve.models.evaluation.losses import row_losses, variances_of
+from fitserve.models.evaluation.metrics import Metrics
 from fitserve.models.evaluation.tallies import Tally, pieces, tally_for
 from fitserve.models.model import Model, ModelCard, Predictions
 from fitserve.models.training.goal import Goal
+from fitserve.models.training.matching import respelled, suggest_renames
 from fitserve.models.training.planning import Plan
 from fitserve.models.training.prepared import Rows
 from fitserve.models.training.seen import Seen
@@ -46,6 +49,16 @@ def columns_to_compare(plan: Plan, model: Model) -> list[Column]:
             "cannot_compare",
             "`compare_to` needs held-out rows, and this run has none. Give a `validation`.",
         )
+    if plan.goal.class_rows:
+        known = [label_text(label) for label in card.classes or ()]
+        rows = {label_text(label): count for label, count in plan.goal.class_rows.items()}
+        unknown = {text: count for text, count in rows.items() if text not in known}
+        if 2 * sum(unknown.values()) > plan.goal.row_count or respelled(unknown, known):
+            raise InvalidInputError(
+                "cannot_compare",
+                f"The model in `compare_to` does not know the labels {listed(unknown)}. "
+                f"{suggest_renames(unknown, known)}",
+            )
     groups = [column for column in plan.columns if column.name == plan.group]
     return list({column.name: column for column in (*groups, *plan.targets, *card.inputs)}.values())
 
@@ -64,53 +77,76 @@ def compared(
     card = card.model_copy(update={"classes": card.classes and tuple(outputs)})
     held_out = np.concatenate([*each_part(executor, study.parts, partial(_reported, study.rows))])
     names = [column.name for column in columns_to_compare(study.plan, old)]
-    score = partial(_score_incumbent, goal, card, incumbent, held_out)
-    theirs, positions = tally_for(card), []
-    for tally, own in each_part(executor, Columns(incumbent.table, names), score):
-        theirs = theirs.merged(tally)
-        positions.append(own)
-    if theirs.row_count < FEWEST_ROWS:
-        return metrics, [_too_few(theirs.row_count)]
-    add = partial(_add_challenger, study.rows, card, judges, np.concatenate(positions))
-    [ours] = add_up(executor, study.parts, add, [tally_for(card)])
-    before, after = theirs.scores(), ours.scores()
-    verdict = {"beats_incumbent": loss_of(after) < loss_of(before)}
-    metrics = metrics.model_copy(update={"incumbent": before, "challenger": after} | verdict)
-    is_subset = metrics.validation and metrics.validation.row_count > after.row_count
-    return metrics, [_fewer_rows(after.row_count)] if is_subset else []
+    judge = partial(_judge, goal, card, variances_of(goal.actual(study.sample)))
+    of_incumbent = partial(_incumbents_part, judge, goal, incumbent, held_out)
+    theirs = _joined(each_part(executor, Columns(incumbent.table, names), of_incumbent))
+    if (rows := len(theirs.positions)) < FEWEST_ROWS:
+        return metrics, [_too_few(rows)]
+    of_challenger = partial(_challengers_part, judge, study.rows, judges, theirs.positions)
+    ours = _joined(each_part(executor, study.parts, of_challenger))
+    gains = theirs.losses - ours.losses
+    is_unchanged = study.predecessor is not None and judges[0].card.fit.best_epoch == 0
+    wins = not is_unchanged and gains.mean() > gains.std(ddof=1) / np.sqrt(rows)
+    found = {"incumbent": theirs.tally.scores(), "challenger": ours.tally.scores()}
+    is_subset = metrics.validation and metrics.validation.row_count > rows
+    metrics = metrics.model_copy(update=found | {"beats_incumbent": bool(wins)})
+    return metrics, [_fewer_rows(rows)] if is_subset else []
+
+
+class _Judged(NamedTuple):
+    tally: Tally
+    positions: Integers
+    losses: Floats
+
+
+_Judge = Callable[[Model, Batch], _Judged]
+
+
+def _judge(goal: Goal, card: ModelCard, variances: Floats, model: Model, batch: Batch) -> _Judged:
+    tally, losses = tally_for(card), []
+    for piece in pieces(card, batch):
+        actual, found = goal.actual(piece), _predict(model, piece, card)
+        tally.add(actual, found)
+        estimates = cast(Floats, found.probabilities if card.classes else found.values)
+        losses.append(row_losses(estimates, actual, variances))
+    return _Judged(tally, batch.positions, np.concatenate([np.empty(0), *losses]))
+
+
+def _joined(parts: Iterable[_Judged]) -> _Judged:
+    """With the rows in table order."""
+    tally, positions, losses = None, [], []
+    for part in parts:
+        tally = part.tally if tally is None else tally.merged(part.tally)
+        positions.append(part.positions)
+        losses.append(part.losses)
+    assert tally is not None
+    order = np.argsort(np.concatenate(positions))
+    return _Judged(tally, np.concatenate(positions)[order], np.concatenate(losses)[order])
 
 
 def _reported(rows: Rows, batch: Batch) -> Integers:
     return batch.positions[rows.reported_folds(batch) >= 0]
 
 
-def _score_incumbent(
-    goal: Goal, card: ModelCard, incumbent: Incumbent, held_out: Integers, batch: Batch
-) -> tuple[Tally, Integers]:
-    """On the held-out rows that are surely new to it, whose positions come back too."""
-    kept, tally = _is_among(batch, held_out), tally_for(card)
+def _incumbents_part(
+    judge: _Judge, goal: Goal, incumbent: Incumbent, held_out: Integers, batch: Batch
+) -> _Judged:
+    """The held-out rows that are surely new to it."""
+    kept = _is_among(batch, held_out)
+    if classes := incumbent.model.card.classes:  # on any other class it could only lose
+        kept &= class_positions(goal.targets[0], batch, goal.options.label_map, classes) >= 0
     for seen in incumbent.seen:
-        if {*seen.identity.names} <= {*batch.columns}:
+        if seen.applies_to(batch.columns):
             kept &= seen.is_surely_new(batch)
-    for piece in pieces(card, batch[kept]):
-        tally.add(goal.actual(piece), _predict(incumbent.model, piece, card))
-    return tally, batch.positions[kept]
+    return judge(incumbent.model, batch[kept])
 
 
-def _add_challenger(
-    rows: Rows,
-    card: ModelCard,
-    judges: Sequence[Model],
-    chosen: Integers,
-    tallies: list[Tally],
-    batch: Batch,
-) -> list[Tally]:
+def _challengers_part(
+    judge: _Judge, rows: Rows, models: Sequence[Model], chosen: Integers, batch: Batch
+) -> _Judged:
     batch = batch[_is_among(batch, chosen)]
     folds = rows.folds(batch)
-    for fold, judge in enumerate(judges):
-        for piece in pieces(card, batch[folds == fold]):
-            tallies[0].add(rows.plan.goal.actual(piece), _predict(judge, piece, card))
-    return tallies
+    return _joined(judge(model, batch[folds == fold]) for fold, model in enumerate(models))
 
 
 def _is_among(batch: Batch, ascending: Integers) -> Mask:
@@ -136,15 +172,16 @@ def _predict(model: Model, batch: Batch, card: ModelCard) -> Predictions:
 def _too_few(rows: int) -> Notice:
     return Notice(
         code="cannot_compare",
-        message=f"The model in `compare_to` learned from all but {rows} of this run's held-out "
-        f"rows, and a comparison needs {FEWEST_ROWS}. Add new rows; or train both models with the "
-        "same `fraction` and `seed`, which hold out the same rows.",
+        message=f"All but {rows} of this run's held-out rows equal rows that the model in "
+        f"`compare_to` learned from, and a comparison needs {FEWEST_ROWS}. Add new rows; or train "
+        "both models with the same `fraction` and `seed`, which hold out the same rows.",
     )
 
 
 def _fewer_rows(rows: int) -> Notice:
     return Notice(
         code="compared_on_fewer_rows",
-        message=f"Only {rows:,} held-out rows are surely new to the model in `compare_to`, so "
-        "compare `metrics.incumbent` with `metrics.challenger`, not with `metrics.validation`.",
+        message=f"Only {rows:,} held-out rows are surely new to the model in `compare_to`, and "
+        "of classes that it knows. So compare `metrics.incumbent` with `metrics.challenger`, not "
+        "with `metrics.validation`.",
     )

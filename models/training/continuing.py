@@ -1,6 +1,6 @@
 """Going on from a published model: what is taken over from it, and how it takes in what is new."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,6 +13,7 @@ from fitserve.models.encoding.encoder import Encoder, Vocabulary
 from fitserve.models.encoding.labels import label_text
 from fitserve.models.encoding.targets import TargetScale
 from fitserve.models.model import Model
+from fitserve.models.training.files import HELD_OUT, STATISTICS
 from fitserve.models.training.goal import Goal
 from fitserve.models.training.seen import Seen
 
@@ -22,11 +23,15 @@ class Predecessor:
     model: Model
     seen: list[Seen]
     statistics: bytes | None
+    held_out: bytes | None
 
     @classmethod
-    def of(cls, model: Model, seen: list[Seen], statistics: bytes | None) -> Self:
+    def of(cls, model: Model, seen: list[Seen], read: Callable[[str], bytes | None]) -> Self:
+        """`read` gives its files."""
+        statistics = read(STATISTICS)
         # The statistics hold its held-out rows too, and those are now learned from.
-        return cls(model, [s.all_learned() if statistics else s for s in seen], statistics)
+        learned = [record.all_learned() if statistics else record for record in seen]
+        return cls(model, learned, statistics, read(HELD_OUT))
 
     def encoding(
         self, training: Batch, actual: np.ndarray, preparation: Preparation
@@ -47,13 +52,13 @@ class Predecessor:
         return Earlier(self.model.networks, self.statistics, np.array(places))
 
     def warnings(self, sample: Batch, model: Model) -> Iterator[Notice]:
-        seen = self.seen[0]
-        if (share := seen.has_learned(sample).mean() / seen.share) > 0.2:
-            effect = "count twice" if self.statistics else "are learned again"
+        if (share := self.seen[0].rows_learned(sample) / len(sample)) > 0.2:
+            effect = "count once more" if self.statistics else "are learned again"
             yield Notice(
                 code="rows_seen_before",
-                message=f"The earlier model had learned from about {min(share, 1):.0%} of these "
-                f"rows. They {effect}, and are not held out. Give only the new rows to add those.",
+                message=f"About {min(share, 1):.0%} of these rows equal rows that the earlier "
+                f"model learned from. They {effect}, and are not held out. Give only new rows to "
+                "add just those.",
             )
         for name, texts in model.encoder.unseen(sample, model.encoder.encode(sample)).items():
             if len(model.encoder.vocabularies[name]) >= 100:

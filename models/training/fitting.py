@@ -17,7 +17,9 @@ from fitserve.models.model import Ensemble, Model
 from fitserve.models.training.study import Study
 
 CALIBRATION_CELLS = 200_000
-ROWS_TO_RECALIBRATE = 200
+ROWS_TO_MEASURE_ANEW = (
+    200  # with fewer held out, what an earlier model measured is the better guide
+)
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def fit_turn(
     with job.executor.sharing(job.rows, job.sample):
         fit = yield from family.fit(spec, job)
     like = like or (study.predecessor.model if study.predecessor else None)
-    if prepared.target_scale or not like or len(job.watched) >= ROWS_TO_RECALIBRATE:
+    if prepared.target_scale or not like or len(job.watched) >= ROWS_TO_MEASURE_ANEW:
         head = prepared.target_scale or _calibrate(fit, job)
     else:
         head = like.ensembles[0].head

@@ -32,7 +32,7 @@ class Goal:
     targets: list[Column]
     class_rows: dict[Label, int] | None  # sorted by label; None for a regression
     row_count: int  # rows that have a target and some weight
-    continues: bool = False  # then a class may have no rows here
+    earlier_classes: tuple[Label, ...] = ()  # of the model to go on from; they need no rows here
 
     @classmethod
     def of(
@@ -40,8 +40,8 @@ class Goal:
     ) -> Self:
         targets = _target_columns(options, table.schema, may_be_constant=earlier is not None)
         _check_weights(options, table.schema, targets)
-        continues, classifies = earlier is not None, _classifies(options, targets)
-        uncounted = cls(options, targets, None, table.schema.row_count, continues)
+        classifies = _classifies(options, targets)
+        uncounted = cls(options, targets, None, table.schema.row_count)
         deciding = uncounted.deciding(table)
         if not classifies:
             if options.weight_column is None and not any(column.missing for column in targets):
@@ -51,7 +51,7 @@ class Goal:
         known = (earlier and earlier.classes) or ()
         counts = count_labels(each_part(executor, deciding, uncounted._weighted_labels), known)
         _check_classes(targets[0], counts, len(known))
-        return cls(options, targets, counts, sum(counts.values()), continues)
+        return cls(options, targets, counts, sum(counts.values()), known)
 
     @property
     def classes(self) -> tuple[Label, ...] | None:
@@ -129,7 +129,7 @@ class Goal:
                 message=f"{skipped:,} of {table_rows:,} rows were left out because they have no "
                 f"value in {target}{weightless}.",
             )
-        if self.class_rows is None or self.continues:
+        if self.class_rows is None or self.earlier_classes:
             return
         counts = self.class_rows
         if self.options.task == "auto" and self.targets[0].type == "number" and len(counts) > 2:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fitserve.models.core.arrays import Floats, Mask
+from fitserve.models.core.arrays import Floats
 from fitserve.models.core.hashing import scramble
 from fitserve.models.core.table import Batch, Categories, Values
 from fitserve.models.training.planning import Plan
@@ -38,7 +38,7 @@ class Identity:
         is_lookup = keys <= 10 * distinct <= 5 * len(sample)  # its keys recur, new ones do not
         if is_lookup or (classify and classes_an_input(plan, sample) > 1.5):
             return cls(names, True, np.empty(0))
-        found, copies = np.unique(_uniform(_bits(sample, names), _KEY_SEED), return_counts=True)
+        found, copies = np.unique(keys_of(sample, names), return_counts=True)
         most = max(FREQUENT_SHARE * len(sample), min(len(found) / 10, 10))
         return cls(names, len(found) < fold_count, found[copies > most])
 
@@ -46,8 +46,8 @@ class Identity:
     def of_groups(cls, name: str) -> Self:
         """A row without a group stands alone."""
         blanks: list[Values] = [Categories.of([None]), np.array([np.nan])]
-        bits = [_bits(Batch({name: blank}, np.arange(1)), [name]) for blank in blanks]
-        return cls([name], False, _uniform(np.concatenate(bits), _KEY_SEED))
+        keys = [keys_of(Batch({name: blank}, np.arange(1)), [name]) for blank in blanks]
+        return cls([name], False, np.concatenate(keys))
 
     def draws(self, batch: Batch, seed: int) -> Floats:
         """For each row a number in [0, 1), the same for rows that are one."""
@@ -55,15 +55,13 @@ class Identity:
         if self.all_separate:
             return _uniform(positions, seed)
         bits = _bits(batch, self.names)
-        return _uniform(np.where(self._is_separate(bits), positions, bits), seed)
+        is_separate = np.isin(_uniform(bits, _KEY_SEED), self.separate)
+        return _uniform(np.where(is_separate, positions, bits), seed)
 
-    def keys(self, batch: Batch) -> Floats:
-        """Like `draws`, but a separate row is only the same where its values are too."""
-        bits, places = _bits(batch, self.names), scramble(batch.positions.astype(np.uint64))
-        return _uniform(np.where(self._is_separate(bits), bits + places, bits), _KEY_SEED)
 
-    def _is_separate(self, bits: NDArray[np.uint64]) -> Mask:
-        return self.all_separate | np.isin(_uniform(bits, _KEY_SEED), self.separate)
+def keys_of(batch: Batch, names: list[str]) -> Floats:
+    """For each row a number in [0, 1) that depends on its values alone."""
+    return _uniform(_bits(batch, names), _KEY_SEED)
 
 
 def classes_an_input(plan: Plan, sample: Batch) -> float:
@@ -80,9 +78,16 @@ def _bits(batch: Batch, names: list[str]) -> NDArray[np.uint64]:
         if isinstance(values, Categories):
             bits = np.array([*map(_checksum, values.values), 2**32], np.uint64)[values.codes]
         else:
-            bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)  # -0.0 is 0.0
+            bits = _number_bits(values)
         total += scramble(bits + np.uint64(_checksum(name)))
     return total
+
+
+def _number_bits(values: Floats) -> NDArray[np.uint64]:
+    """Fractions to seven digits, since a spreadsheet that saves a file changes their last ones."""
+    bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)  # -0.0 is 0.0
+    rounded = (bits + np.uint64(2**28)) >> np.uint64(29) << np.uint64(29)
+    return np.where((np.floor(values) == values) & (np.abs(values) < 2**53), bits, rounded)
 
 
 def _uniform(bits: NDArray[np.uint64], seed: int) -> Floats:

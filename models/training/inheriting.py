@@ -10,8 +10,8 @@ from fitserve.models.training.options import TrainingOptions, Validation
 
 def columns_to_continue(options: TrainingOptions, earlier: Model, schema: Schema) -> list[Column]:
     """What the run reads: the earlier model's columns as it knows them, and any further ones."""
-    options, scheme = inherited(options, earlier), options.validation
-    further = {options.weight_column}
+    options = inherited(options, earlier)
+    further, scheme = {options.weight_column}, options.validation
     further |= {scheme.group, scheme.order_by} if isinstance(scheme, Validation) else set()
     assert earlier.origin
     known = [*earlier.card.inputs, *earlier.origin.targets]
@@ -41,6 +41,8 @@ def inherited(options: TrainingOptions, earlier: Model) -> TrainingOptions:
         "label_map": origin.label_map | options.label_map,
         "weight_column": options.weight_column or origin.weight_column,
     }
+    if options.validation is None and origin.group:
+        taken_over["validation"] = Validation(group=origin.group)
     # `balanced` on the new rows alone would weigh a class otherwise than before.
     if options.class_weight is None or (options.class_weight == "balanced" and origin.class_weight):
         taken_over["class_weight"] = origin.class_weight

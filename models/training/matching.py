@@ -1,7 +1,7 @@
 """Whether the test rows and `label_map` fit the labels of the training rows."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import partial
 from itertools import chain
@@ -21,10 +21,11 @@ def check_labels(
 ) -> list[Notice]:
     """Refuses test rows that mostly cannot be scored, and reports any that cannot."""
     goal, executor = plan.goal, executor or LocalExecutor()
-    if goal.options.label_map and not goal.continues:  # an inherited label need not recur
+    if goal.options.label_map and not goal.earlier_classes:  # an inherited label need not recur
         _check_renames(goal, [table] if test is None else [table, test], executor)
+    notices = list(_new_classes(goal))
     if test is None:
-        return []
+        return notices
     scored = sum(each_part(executor, Columns(test, goal.names), partial(_count_scored, goal)))
     unknown: dict[str, int] = {}
     known = [label_text(label) for label in goal.classes or ()]
@@ -36,7 +37,7 @@ def check_labels(
     unknown_rows = sum(unknown.values())
     problem = (
         f"{unknown_rows:,} rows of the test dataset have labels that training does not have: "
-        f"{listed(unknown)}. {_suggest_renames(unknown, known)}"
+        f"{listed(unknown)}. {suggest_renames(unknown, known)}"
     )
     if unknown_rows > scored:
         raise InvalidInputError("unknown_labels", problem)
@@ -44,13 +45,33 @@ def check_labels(
         raise InvalidInputError(
             "no_target_values", f"The test dataset has no value in {listed(goal.names)}."
         )
-    notices = []
     if unknown:
         notices.append(Notice(code="unknown_labels", message=f"{problem} They were not scored."))
     if blank := test.schema.row_count - scored - unknown_rows:
         message = f"{blank:,} rows of the test dataset have no target and were not scored."
         notices.append(Notice(code="test_rows_without_target", message=message))
     return notices
+
+
+def _new_classes(goal: Goal) -> Iterator[Notice]:
+    """Those that a model is to go on with must be more than other spellings of its own."""
+    known = [label_text(label) for label in goal.earlier_classes or ()]
+    rows = {label_text(label): count for label, count in (goal.class_rows or {}).items()}
+    if not known or not (new := [text for text in rows if text not in known]):
+        return
+    if respelled(new, known) or not any(rows[text] for text in known):
+        raise InvalidInputError(
+            "cannot_continue",
+            f"The model in `continue_from` does not know the labels {listed(new)}. "
+            f"{suggest_renames(new, known)} For new classes alone, train a new model.",
+        )
+    yield Notice(code="new_classes", message=f"The model has new classes: {listed(new)}.")
+
+
+def respelled(unknown: Iterable[str], known: Iterable[str]) -> bool:
+    """Whether any label is a known one but for its case, or a space or full stop at an end."""
+    plain = [{text.casefold().strip(" .") for text in texts} for texts in (unknown, known)]
+    return not plain[0].isdisjoint(plain[1])
 
 
 def _count_scored(goal: Goal, batch: Batch) -> int:
@@ -75,7 +96,7 @@ def _check_renames(goal: Goal, tables: list[Table], executor: Executor) -> None:
         )
 
 
-def _suggest_renames(unknown: Iterable[str], known: list[str]) -> str:
+def suggest_renames(unknown: Iterable[str], known: list[str]) -> str:
     by_folded = {text.casefold(): text for text in known}
     renames = {
         text: by_folded[close[0]]

@@ -10,6 +10,7 @@ from fitserve.models.core.arrays import Floats, Integers, Mask
 from fitserve.models.core.errors import InvalidInputError
 from fitserve.models.core.examples import NEVER_HELD_OUT
 from fitserve.models.core.table import Batch
+from fitserve.models.evaluation.losses import row_losses, variances_of
 from fitserve.models.evaluation.metrics import headline
 from fitserve.models.evaluation.tallies import tally_for
 from fitserve.models.model import Model, Predictions
@@ -41,11 +42,12 @@ class Panel:
     @classmethod
     def of_choosers(cls, study: Study) -> Self:
         panel = cls.of(study, ~study.spared)
-        if not len(panel.places):
+        sides = np.unique(study.folds[~study.spared])  # each fold must leave rows to learn from
+        if not len(panel.places) or len(sides) < 2:
             raise InvalidInputError(
                 "too_few_rows",
                 "A search or `auto` chooses on some held-out rows and is scored on others, and "
-                "too few are held out for both. Use `folds`, or a larger `fraction`.",
+                "too few are held out for both. Use more `folds`, or a larger `fraction`.",
             )
         return panel
 
@@ -56,11 +58,7 @@ class Panel:
 
     def loss(self, estimates: Floats) -> float:
         actual, weights = self.actual[: len(estimates)], self.weights[: len(estimates)]
-        if actual.ndim == 1:
-            costs = -np.log(np.maximum(estimates[np.arange(len(actual)), actual], 1e-15))
-        else:
-            variance = self.actual.var(axis=0)
-            costs = ((estimates - actual) ** 2 / np.where(variance > 0, variance, 1)).mean(axis=1)
+        costs = row_losses(estimates, actual, variances_of(self.actual))
         return float(costs @ weights / (weights.sum() or 1))
 
     def scores(self, model: Model, estimates: Floats) -> dict[str, float]:

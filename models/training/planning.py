@@ -130,7 +130,7 @@ def plan(
         **_class_options(options, goal, card),
     }
     weights = table.schema.select([options.weight_column] if options.weight_column else [], "")
-    others = columns_of(validation, table.schema)
+    others = columns_of(validation, table.schema, options.is_tuned)
     columns = {column.name: column for column in (*others, *weights, *goal.targets, *inputs)}
     options = options.model_copy(update=filled)
     return Plan(options, inputs, goal, list(columns.values()), preparation, cost, warnings, begun)

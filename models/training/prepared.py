@@ -21,7 +21,7 @@ class Rows:
     plan: Plan
     table: Table
     split: Split
-    learned_before: Seen | None  # by the model that training goes on from
+    learned_before: list[Seen]  # by the model that training goes on from; never held out
 
     @property
     def part_count(self) -> int:
@@ -32,8 +32,8 @@ class Rows:
 
     def folds(self, batch: Batch) -> Integers:
         folds = self.split.folds(batch, self.plan.goal.actual(batch))
-        if self.learned_before:
-            folds[self.learned_before.has_learned(batch)] = NEVER_HELD_OUT
+        for seen in self.learned_before:
+            folds[~seen.is_surely_new(batch)] = NEVER_HELD_OUT
         return folds
 
     def reported_folds(self, batch: Batch) -> Integers:

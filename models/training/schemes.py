@@ -1,5 +1,6 @@
 """Settling a request's `validation`."""
 
+import math
 from typing import Literal
 
 from fitserve.models.core.errors import InvalidInputError, Notice, listed
@@ -28,15 +29,16 @@ def choose_validation(
         )
     if asked == "none" or (asked is None and folds_below is None and not options.is_tuned):
         return "none"
-    if asked is None and rows < ROWS_TO_HOLD_OUT:
+    scheme = asked or Validation()
+    is_unsized = scheme.fraction is None and scheme.folds is None
+    if is_unsized and rows < ROWS_TO_HOLD_OUT:
         message = (
             f"With only {rows} rows none were held out, so the metrics do not say how the model "
             "does on new rows."
         )
         warnings.append(Notice(code="too_few_rows_to_validate", message=message))
         return "none"
-    scheme = asked or Validation()
-    if scheme.fraction is None and scheme.folds is None:
+    if is_unsized:
         # Half of a tuned run's held-out rows choose, and the latest rows are learned from anyway.
         size: dict[str, float] = {"fraction": 0.2 if options.is_tuned or scheme.order_by else 0.1}
         if scheme.order_by is None and rows < (folds_below or USUAL_FOLDS_BELOW):
@@ -51,7 +53,7 @@ def choose_validation(
     return scheme
 
 
-def columns_of(scheme: Scheme, schema: Schema) -> list[Column]:
+def columns_of(scheme: Scheme, schema: Schema, is_tuned: bool) -> list[Column]:
     """The column that it groups or orders by, if it has one and that can be used."""
     if scheme == "none":
         return []
@@ -68,10 +70,12 @@ def columns_of(scheme: Scheme, schema: Schema) -> list[Column]:
             'the dataset with a `date_format`, or use "$row" if the file is in order.',
         )
     needed = (scheme.folds or 2) if role == "group" else fold_count(scheme) + 1
+    if role == "group" and is_tuned:  # some held-out groups choose, and others are scored
+        needed = 2 * scheme.folds if scheme.folds else math.ceil(2 / (scheme.fraction or 1))
     if column.distinct < needed:
         raise InvalidInputError(
             "too_few_rows",
             f"This `validation` needs {needed} different values of {listed([name])}, and there "
-            f"are {column.distinct}. Use fewer `folds`, or another column.",
+            f"are {column.distinct}. Use fewer `folds`, a larger `fraction` or another column.",
         )
     return [column]

@@ -1,6 +1,6 @@
 """Which rows a model has learned from, as keys that say nothing of their values."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -8,8 +8,9 @@ import numpy as np
 
 from fitserve.models.core.arrays import Floats, Mask
 from fitserve.models.core.bundle import Arrays, filed, pack, unfiled, unpack
-from fitserve.models.core.table import Batch
-from fitserve.models.training.identity import Identity
+from fitserve.models.core.errors import Notice
+from fitserve.models.core.table import Batch, Table, batches
+from fitserve.models.training.identity import keys_of
 
 MOST_KEYS = 500_000
 
@@ -18,19 +19,22 @@ MOST_KEYS = 500_000
 class Seen:
     """Of a large table only the keys below `share` are kept, which is a fair sample of any file."""
 
-    identity: Identity  # of rows, or of groups
+    names: list[str]  # the columns that make a row's key, or the one that names its group
     share: float = 1.0
     learned: Floats = field(default_factory=lambda: np.empty(0))
     held_out: Floats = field(default_factory=lambda: np.empty(0))
 
+    def applies_to(self, names: Collection[str]) -> bool:
+        return {*self.names} <= {*names}
+
     def adding(self, batch: Batch, is_held_out: Mask) -> Self:
-        keys = self.identity.keys(batch)
+        keys = keys_of(batch, self.names)
         kept = keys < self.share
         learned, held_out = keys[kept & ~is_held_out], keys[kept & is_held_out]
         return self.merged(replace(self, learned=learned, held_out=held_out))
 
     def blank(self, part: int) -> Self:
-        return type(self)(self.identity, self.share)
+        return type(self)(self.names, self.share)
 
     def merged(self, other: Self) -> Self:
         share = min(self.share, other.share)
@@ -46,27 +50,36 @@ class Seen:
         learned = np.union1d(self.learned, self.held_out)
         return replace(self, learned=learned, held_out=np.empty(0))
 
-    def has_learned(self, batch: Batch) -> Mask:
-        return np.isin(self.identity.keys(batch), self.learned)
+    def rows_learned(self, batch: Batch) -> float:
+        """An estimate, where only a sample is kept."""
+        return float(np.isin(keys_of(batch, self.names), self.learned).sum() / self.share)
 
     def is_surely_new(self, batch: Batch) -> Mask:
-        keys = self.identity.keys(batch)
+        keys = keys_of(batch, self.names)
         return (keys < self.share) & ~np.isin(keys, self.learned)
+
+
+def flattery_warnings(seen: Seen, table: Table) -> Iterator[Notice]:
+    """For metrics on a table that holds some of the model's training rows."""
+    share = sum(map(seen.rows_learned, batches(table, seen.names))) / table.schema.row_count
+    if share > 0.05:
+        yield Notice(
+            code="rows_seen_before",
+            message=f"About {min(share, 1):.0%} of these rows equal rows that the model learned "
+            "from, so the metrics flatter it. Evaluate it on new rows.",
+        )
 
 
 def pack_seen(records: Sequence[Seen]) -> bytes:
     arrays: Arrays = {}
     for index, seen in enumerate(records):
-        own = {"learned": seen.learned, "held_out": seen.held_out}
-        arrays |= filed(index, own | {"separate": seen.identity.separate})
-    facts = [[s.identity.names, s.identity.all_separate, s.share] for s in records]
-    return pack({"records": facts}, arrays)
+        arrays |= filed(index, {"learned": seen.learned, "held_out": seen.held_out})
+    return pack({"records": [[seen.names, seen.share] for seen in records]}, arrays)
 
 
 def unpack_seen(data: bytes) -> list[Seen]:
     facts, arrays = unpack(data)
-    records = []
-    for index, (names, all_separate, share) in enumerate(facts["records"]):
-        own = unfiled(index, arrays)
-        records.append(Seen(Identity(names, all_separate, own.pop("separate")), share, **own))
-    return records
+    return [
+        Seen(names, share, **unfiled(index, arrays))
+        for index, (names, share) in enumerate(facts["records"])
+    ]

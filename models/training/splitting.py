@@ -97,9 +97,9 @@ class ByTime:
         return (self.starts.searchsorted(_times(batch, self.column), "right") - 1).astype(np.int8)
 
     def sealed(self, batch: Batch) -> Mask:
-        return np.asarray(
-            _times(batch, self.column) >= self.middles[self.folds(batch, self.starts)]
-        )
+        times = _times(batch, self.column)
+        middles = self.middles[self.starts.searchsorted(times, "right") - 1]
+        return np.where(times == middles, batch.positions % 2 == 0, times > middles)
 
 
 def _times(batch: Batch, column: str) -> Floats:

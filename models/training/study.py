@@ -53,7 +53,9 @@ class Study:
         sample = _draw_sample(plan, table, executor or LocalExecutor())
         identity = Identity.of_rows(plan, sample, plan.fold_count)
         split = fit_split(plan, sample, identity)
-        rows = Rows(plan, table, split, predecessor.seen[0] if predecessor else None)
+        earlier = predecessor.seen if predecessor else []
+        recurring = [s for s in earlier if s.applies_to(plan.names) and s.rows_learned(sample)]
+        rows = Rows(plan, table, split, recurring)
         card = blank_card(plan, sample)
         return cls(
             rows, identity, card, predecessor, plan.goal.row_count, sample, rows.folds(sample)
@@ -71,6 +73,10 @@ class Study:
     @property
     def is_in_memory(self) -> bool:
         return len(self.sample) == self.row_count
+
+    @property
+    def held_out_count(self) -> int:
+        return int(np.count_nonzero(self.folds != NEVER_HELD_OUT))
 
     @property
     def parts(self) -> Parts:
@@ -121,10 +127,10 @@ class Study:
 
     def seen(self, executor: Executor) -> list[Seen]:
         """What the published model will have learned from: rows first, then any groups."""
-        records = list(self.predecessor.seen) if self.predecessor else [Seen(self.identity)]
+        records = list(self.predecessor.seen) if self.predecessor else [Seen(self.identity.names)]
         group = self.plan.group
-        if group and [group] not in (record.identity.names for record in records[1:]):
-            records.append(Seen(Identity.of_groups(group)))
+        if group and [group] not in (record.names for record in records[1:]):
+            records.append(Seen([group]))
         return add_up(executor, self.parts, partial(_see, self.rows), records)
 
 
@@ -133,8 +139,7 @@ def _see(rows: Rows, records: list[Seen], batch: Batch) -> list[Seen]:
     if rows.plan.holds_out_for_good:
         held_out = rows.folds(batch) == 0
     return [
-        seen.adding(batch, held_out) if {*seen.identity.names} <= {*batch.columns} else seen
-        for seen in records
+        seen.adding(batch, held_out) if seen.applies_to(batch.columns) else seen for seen in records
     ]
 
 

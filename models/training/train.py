@@ -14,7 +14,7 @@ from fitserve.models.core.executor import Executor
 from fitserve.models.core.progress import Progress, Trial
 from fitserve.models.core.table import Table
 from fitserve.models.encoding.intervals import Intervals
-from fitserve.models.evaluation.importance import MOST_ROWS, pack_held_out
+from fitserve.models.evaluation.importance import MOST_ROWS, handed_on, pack_held_out
 from fitserve.models.evaluation.metrics import Metrics
 from fitserve.models.families import AutoSpec
 from fitserve.models.model import Model
@@ -23,7 +23,7 @@ from fitserve.models.training.cards import origin
 from fitserve.models.training.comparing import Incumbent, compared
 from fitserve.models.training.continuing import Predecessor
 from fitserve.models.training.files import HELD_OUT, SEEN, STATISTICS
-from fitserve.models.training.fitting import Fitted, Means, fit_spec
+from fitserve.models.training.fitting import ROWS_TO_MEASURE_ANEW, Fitted, Means, fit_spec
 from fitserve.models.training.matching import check_labels
 from fitserve.models.training.panel import Panel
 from fitserve.models.training.pitfalls import pitfalls
@@ -115,9 +115,12 @@ def train(
 
 def _completed(study: Study, fitted: Fitted) -> Model:
     """With the profile of its training rows, and a regression's intervals."""
-    model, earlier = fitted.model, study.predecessor.model.origin if study.predecessor else None
-    model = replace(model, origin=origin(study.plan, study.learned, model.encoder, earlier))
-    if model.card.classes or not (study.folds >= 0).any():
+    model, earlier = fitted.model, study.predecessor.model if study.predecessor else None
+    profile = origin(study.plan, study.learned, model.encoder, earlier.origin if earlier else None)
+    model = replace(model, origin=profile)
+    if earlier and earlier.intervals and study.held_out_count < ROWS_TO_MEASURE_ANEW:
+        return replace(model, intervals=earlier.intervals)
+    if model.card.classes or not study.held_out_count:
         return model
     panel = Panel.of(study, np.ones(len(study.sample), bool))
     spared = study.spared[panel.places]
@@ -127,7 +130,10 @@ def _completed(study: Study, fitted: Fitted) -> Model:
 
 
 def _held_out_file(study: Study, fitted: Fitted) -> bytes | None:
-    if not (study.folds >= 0).any():
+    earlier = study.predecessor
+    if earlier and earlier.held_out and study.held_out_count < ROWS_TO_MEASURE_ANEW:
+        return handed_on(earlier.held_out, earlier.model)
+    if not study.held_out_count:
         return None
     panel = Panel.of(study, np.ones(len(study.sample), bool), MOST_ROWS)
     judges = None if study.plan.holds_out_for_good else fitted.judges

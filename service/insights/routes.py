@@ -9,7 +9,8 @@ from sqlalchemy import update
 
 from fitserve.models.evaluation.assessment import assess, columns_to_assess
 from fitserve.models.evaluation.importance import importance
-from fitserve.models.training.files import HELD_OUT
+from fitserve.models.training.files import HELD_OUT, SEEN
+from fitserve.models.training.seen import flattery_warnings, unpack_seen
 from fitserve.service.bodies import JsonRoute
 from fitserve.service.database import Database
 from fitserve.service.datasets import catalog
@@ -68,6 +69,8 @@ def _evaluate(
         catalog.table_as(storage, limits, dataset, columns, model.card.targets) as table,
     ):
         found = assess(model, table, request.label_map)
+        if found.metrics and (seen := version.file(storage, SEEN)):
+            found.warnings.extend(flattery_warnings(unpack_seen(seen)[0], table))
     return Evaluation(model=version.name, version=version.number, dataset=dataset.id, **dict(found))
 
 

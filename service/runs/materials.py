@@ -4,6 +4,7 @@ submission and the training itself."""
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 from sqlalchemy.orm import Session
@@ -13,7 +14,7 @@ from fitserve.models.core.schema import Column
 from fitserve.models.core.table import Table
 from fitserve.models.training.comparing import Incumbent, columns_to_compare
 from fitserve.models.training.continuing import Predecessor
-from fitserve.models.training.files import SEEN, STATISTICS
+from fitserve.models.training.files import SEEN
 from fitserve.models.training.inheriting import columns_to_continue
 from fitserve.models.training.planning import Plan, plan
 from fitserve.models.training.seen import Seen, unpack_seen
@@ -73,7 +74,7 @@ class Sources:
             predecessor = incumbent = None
             if earlier := self.earlier:
                 seen = _seen(earlier, storage, "continue_from", "cannot_continue")
-                predecessor = Predecessor.of(earlier.model, seen, earlier.file(storage, STATISTICS))
+                predecessor = Predecessor.of(earlier.model, seen, partial(earlier.file, storage))
                 columns = columns_to_continue(request, earlier.model, table.schema)
                 table = read_as(self.dataset, columns)
             planned = plan(request, table, earlier.model if earlier else None)

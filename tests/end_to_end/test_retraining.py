@@ -118,9 +118,11 @@ def test_what_cannot_be_compared_continued_or_measured_is_refused(client):
     refusal(client.get(f"/v1/models/{name}/importance"), 422, "no_held_out_rows")
 
 
-def test_a_dataset_without_the_target_gets_drift_alone(client):
+def test_training_rows_earn_a_warning_and_unlabelled_ones_get_drift_alone(client):
     name = upload(client)
     train(client, name)
+    own = answer(client.post(f"/v1/models/{name}/evaluate", json={"dataset": name}))
+    assert [warning["code"] for warning in own["warnings"]] == ["rows_seen_before"]
     unlabelled = upload(client, "\n".join(line.rsplit(",", 1)[0] for line in [HEADER, *ROWS]))
     found = answer(client.post(f"/v1/models/{name}/evaluate", json={"dataset": unlabelled}))
     assert (found["metrics"], found["version"], len(found["drift"])) == (None, 1, 5)

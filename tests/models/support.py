@@ -6,7 +6,7 @@ from fitserve.models.core.table import Categories
 from fitserve.models.model import Model
 from fitserve.models.training.comparing import Incumbent
 from fitserve.models.training.continuing import Predecessor
-from fitserve.models.training.files import SEEN, STATISTICS
+from fitserve.models.training.files import SEEN
 from fitserve.models.training.options import TrainingOptions
 from fitserve.models.training.planning import plan
 from fitserve.models.training.seen import unpack_seen
@@ -79,7 +79,7 @@ def fit(
     predecessor = incumbent = earlier = None
     if continue_from:
         earlier, files = Model.from_bytes(continue_from.model.to_bytes()), continue_from.files
-        predecessor = Predecessor.of(earlier, unpack_seen(files[SEEN]), files.get(STATISTICS))
+        predecessor = Predecessor.of(earlier, unpack_seen(files[SEEN]), files.get)
     if compare_to:
         incumbent = Incumbent(compare_to.model, unpack_seen(compare_to.files[SEEN]), source)
     complete, executor = plan(TrainingOptions(**options), source, earlier), LocalExecutor(workers)

@@ -4,7 +4,9 @@ from numpy.testing import assert_allclose
 
 from fitserve.models.bpnn.growing import grown
 from fitserve.models.core.errors import InvalidInputError
+from fitserve.models.evaluation.importance import importance
 from fitserve.models.training import seen
+from fitserve.models.training.files import HELD_OUT
 from tests.models.support import (
     FEATURES,
     QUICK,
@@ -84,6 +86,7 @@ def test_new_values_and_classes_are_learned(spec):
     model, found = second.model, second.model.predict(table(**columns).batch)
     assert (model.card.classes, model.card.threshold) == (("high", "iffy", "low"), None)
     assert found.unseen == {}
+    assert "new_classes" in codes(second)
     right = np.array(model.answers(found)) == columns["kind"]
     assert right[columns["kind"] == "iffy"].mean() > 0.85
     assert right[:1000].mean() > 0.7
@@ -153,7 +156,8 @@ def test_the_incumbent_is_scored_on_rows_that_neither_learned_from(spec, validat
     assert found.incumbent.row_count == found.challenger.row_count == len(fair)
     assert found.incumbent.mae == pytest.approx(np.abs(theirs - actual).mean(), 1e-4)
     assert found.challenger.mae == pytest.approx(np.abs(ours - actual).mean(), 1e-4)
-    assert found.beats_incumbent == (found.challenger.rmse < found.incumbent.rmse)
+    gains = (theirs - actual) ** 2 - (ours - actual) ** 2
+    assert found.beats_incumbent == (gains.mean() > gains.std(ddof=1) / len(fair) ** 0.5)
     assert "compared_on_fewer_rows" in codes(new)
 
 
@@ -184,9 +188,72 @@ def test_of_very_many_rows_a_fair_sample_is_remembered(monkeypatch):
     assert 200 < fit(table(**columns), compare_to=old, **options).metrics.incumbent.row_count < 300
 
 
-def test_models_with_different_classes_are_compared_on_all_of_them():
-    columns, early, _ = with_newcomers()
+def test_a_class_that_the_incumbent_lacks_does_not_decide():
+    old = fit(table(**mixed(400)), target="kind", features=FEATURES, spec=QUICK_FNNRW)
+    fresh = mixed(400, seed=1)
+    fresh["kind"] = np.where(np.arange(400) < 8, "odd", fresh["kind"])
+    useless = fit(
+        table(**fresh), target="kind", features=["gappy"], spec=QUICK_FNNRW, compare_to=old
+    )
+    assert (useless.metrics.incumbent.row_count, useless.metrics.beats_incumbent) == (392, False)
+
+
+@pytest.mark.parametrize("field", ["compare_to", "continue_from"])
+def test_labels_that_are_spelled_otherwise_are_refused_with_the_renames(field):
     options = {"target": "kind", "features": FEATURES, "spec": QUICK_FNNRW}
-    found = fit(table(**columns), compare_to=fit(early, **options), **options).metrics
-    assert [row[1] for row in found.incumbent.confusion] == [0, 0, 0]  # it never says "iffy"
-    assert found.beats_incumbent
+    old, fresh = fit(table(**mixed(100)), **options), mixed(100, seed=1)
+    fresh["kind"] = np.where(fresh["kind"] == "high", "High", "low")
+    with pytest.raises(InvalidInputError, match='"High": "high"'):
+        fit(table(**fresh), **{field: old}, **options)
+    renamed = fit(table(**fresh), label_map={"High": "high"}, **{field: old}, **options)
+    assert renamed.model.card.classes == ("high", "low")
+
+
+def test_rows_are_recognised_after_a_spreadsheet_or_a_sliding_window():
+    columns = mixed(1500)
+    saved = {n: np.char.mod("%.15g", columns[n]).astype(float) for n in ("a", "b", "amount")}
+    for features in (FEATURES, ["colour", "shop"]):  # the second makes it a lookup table
+        options = {"target": "amount", "features": features, "spec": QUICK_FNNRW}
+        old = fit(table(**columns), **options)
+        slid = table(**rows_of(columns | saved, slice(1, None)))
+        assert "cannot_compare" in codes(fit(slid, compare_to=old, **options))
+
+
+def test_going_on_keeps_to_the_groups_and_holds_out_only_new_ones():
+    columns = mixed(900)
+    is_old = (np.arange(900) < 500) & ~np.isin(columns["shop"], ["s1", "s2", "s3"])
+    options = {"features": ["a", "b"], "spec": QUICK_FNNRW, "validation": {"group": "shop"}}
+    first = fit(table(**rows_of(columns, is_old)), target="amount", **options)
+    new = rows_of(columns, ~is_old)
+    second = fit(table(**new), target="amount", continue_from=first)
+    assert set(new["shop"][[row.row for row in second.held_out]]) == {"s1", "s2", "s3"}
+
+
+def test_no_learned_row_is_held_out_where_only_a_sample_is_remembered(monkeypatch):
+    monkeypatch.setattr(seen, "MOST_KEYS", 300)
+    columns = mixed(1400)
+    first = fit(table(**rows_of(columns, slice(1000))), spec=QUICK_FNNRW, **AMOUNT)
+    second = fit(table(**columns), continue_from=first, **AMOUNT)
+    assert min(row.row for row in second.held_out) >= 1000
+
+
+@both_families
+@pytest.mark.parametrize("validation", [{"folds": 3}, {"fraction": 0.3}])
+def test_a_few_more_rows_keep_the_intervals_the_importance_and_the_accuracy(spec, validation):
+    test = table(**mixed(1000, seed=2))
+    first = fit(table(**mixed(600)), test, spec=spec, validation=validation, **AMOUNT)
+    second = fit(table(**mixed(8, seed=1)), test, continue_from=first, **AMOUNT)
+    assert second.metrics.test.rmse < 1.05 * first.metrics.test.rmse
+    assert (second.model.intervals.scores == first.model.intervals.scores).all()
+    before, after = (importance(each.model, each.files[HELD_OUT]) for each in (first, second))
+    assert after == before
+
+
+def test_an_old_outlier_does_not_fence_in_a_target_that_has_moved():
+    columns, fresh = mixed(300), mixed(300, seed=1)
+    columns["amount"][0] = 1e7
+    first = fit(table(**columns), spec=QUICK_FNNRW, **AMOUNT)
+    moved = table(**fresh | {"amount": fresh["amount"] + 400})
+    second = fit(moved, continue_from=first, **AMOUNT)
+    assert "target_outliers" not in codes(second)
+    assert second.model.predict(moved.batch).values.mean() > fresh["amount"].mean() + 180

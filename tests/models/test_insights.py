@@ -60,6 +60,14 @@ def test_noise_is_the_least_important(spec, target, validation):
     assert 0 < first.spread < first.importance / 3
 
 
+def test_several_targets_count_alike_whatever_their_units():
+    a, c, noise, small, large = np.random.default_rng(0).normal(size=(5, 600))
+    source = table(a=a, c=c, noise=noise, y=2 * a + small / 9, z=1000 * (c + large))
+    result = fit(source, target=["y", "z"], spec=QUICK_FNNRW)
+    found = importance(result.model, result.files[HELD_OUT])
+    assert [column.name for column in found.columns] == ["a", "c", "noise"]
+
+
 def varied(rows, seed):
     rng = np.random.default_rng(seed)
     return mixed(rows, seed) | {

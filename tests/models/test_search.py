@@ -105,6 +105,7 @@ def test_a_time_limit_ends_the_search_and_still_publishes():
         ({"search": {"space": {"hidden_units": [0]}}}, "invalid_search", "cannot be 0"),
         ({"search": {"space": {"solver": {"low": 1, "high": 2}}}}, "invalid_search", "`solver`"),
         ({"search": {"space": {"subsets": [999]}}}, "impossible_spec", "only 600 rows"),
+        ({"search": {}, "validation": {"group": "colour", "folds": 2}}, "too_few_rows", "needs 4"),
         ({"search": {}, "validation": "none"}, "needs_validation", "`validation`"),
         ({"search": {}, "spec": {"type": "auto"}}, "option_does_not_apply", "Name a family"),
     ],
@@ -113,6 +114,13 @@ def test_a_search_that_cannot_work_is_refused_by_the_plan(options, code, cause):
     with pytest.raises(InvalidInputError, match=cause) as refused:
         planned(table(**mixed()), **{"spec": FNNRW} | AMOUNT | options)
     assert refused.value.code == code
+
+
+def test_latest_rows_that_share_one_day_can_both_choose_and_be_scored():
+    source = table(**mixed(300), day=np.arange(300) >= 240)
+    search, validation = {"space": {"ridge": [1, 2]}}, {"order_by": "day"}
+    result = fit(source, spec=FNNRW, search=search, validation=validation, **AMOUNT)
+    assert result.metrics.validation.row_count == 30
 
 
 class InterruptionError(Exception):
