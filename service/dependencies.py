@@ -6,7 +6,7 @@ from fastapi import Depends, Request
 
 from fitserve.service.database import Database
 from fitserve.service.revision import Revision
-from fitserve.service.settings import Limits
+from fitserve.service.settings import Limits, Settings
 from fitserve.service.storage import Storage
 
 
@@ -22,6 +22,10 @@ async def _limits(request: Request) -> Limits:
     return cast(Limits, request.app.state.limits)
 
 
+async def _settings(request: Request) -> Settings:
+    return cast(Settings, request.app.state.settings)
+
+
 async def _revision(request: Request) -> Revision:
     return cast(Revision, request.app.state.revision)
 
@@ -31,4 +35,5 @@ async def _revision(request: Request) -> Revision:
 DatabaseDep = Annotated[Database, Depends(_database)]
 StorageDep = Annotated[Storage, Depends(_storage)]
 LimitsDep = Annotated[Limits, Depends(_limits)]
+SettingsDep = Annotated[Settings, Depends(_settings)]
 RevisionDep = Annotated[Revision, Depends(_revision)]

@@ -12,9 +12,9 @@ from fitserve.service.settings import MIB, Limits
 PROCESS_BYTES = 200 * MIB  # a training process with its libraries and a small table
 
 
-def checked_memory(cost: Cost, limits: Limits) -> int:
+def checked_memory(cost: Cost, limits: Limits, has_cluster: bool) -> int:
     """The bytes that a run is expected to take."""
-    needed = PROCESS_BYTES + cost.memory_bytes
+    needed = PROCESS_BYTES + cost.memory_bytes - (cost.kept_bytes if has_cluster else 0)
     if needed > limits.training_memory_bytes:
         raise InvalidInputError(
             "not_enough_memory",

@@ -10,6 +10,7 @@ from typing import Self
 from sqlalchemy.orm import Session
 
 from fitserve.models.core.errors import InvalidInputError
+from fitserve.models.core.executor import Executor
 from fitserve.models.core.schema import Column
 from fitserve.models.core.table import Table
 from fitserve.models.training.comparing import Incumbent, columns_to_compare
@@ -64,7 +65,13 @@ class Sources:
         }
 
     @contextmanager
-    def opened(self, request: RunRequest, storage: Storage, limits: Limits) -> Iterator[Materials]:
+    def opened(
+        self,
+        request: RunRequest,
+        storage: Storage,
+        limits: Limits,
+        executor: Executor | None = None,
+    ) -> Iterator[Materials]:
         with ExitStack() as stack:
 
             def read_as(dataset: Dataset, columns: Sequence[Column]) -> Table:
@@ -77,7 +84,7 @@ class Sources:
                 predecessor = Predecessor.of(earlier.model, seen, partial(earlier.file, storage))
                 columns = columns_to_continue(request, earlier.model, table.schema)
                 table = read_as(self.dataset, columns)
-            planned = plan(request, table, earlier.model if earlier else None)
+            planned = plan(request, table, earlier.model if earlier else None, executor)
             test = read_as(self.test, [*planned.inputs, *planned.targets]) if self.test else None
             if old := self.incumbent:
                 columns = columns_to_compare(planned, old.model)

@@ -13,7 +13,7 @@ from sqlalchemy import select
 from fitserve.models.core.progress import Progress
 from fitserve.models.training.scoring import HeldOutRow
 from fitserve.service.bodies import JsonRoute
-from fitserve.service.dependencies import DatabaseDep, LimitsDep, StorageDep
+from fitserve.service.dependencies import DatabaseDep, SettingsDep, StorageDep
 from fitserve.service.errors import ConflictError, NotFoundError
 from fitserve.service.names import Name, NameOrId
 from fitserve.service.paging import Page, PagingDep
@@ -75,13 +75,16 @@ async def submit_run(
     response: Response,
     database: DatabaseDep,
     storage: StorageDep,
-    limits: LimitsDep,
+    settings: SettingsDep,
     watcher: WatcherDep,
     wait: Wait = 0,
     idempotency_key: IdempotencyKey = None,
 ) -> RunView:
     """Train a model in the background. Success publishes the next version of its name."""
-    accepted = await run_in_threadpool(submit, database, storage, limits, request, idempotency_key)
+    has_cluster = settings.dask_scheduler is not None
+    accepted = await run_in_threadpool(
+        submit, database, storage, settings.limits, request, idempotency_key, has_cluster
+    )
     watcher.signals.work_queued.set()
     # The run is accepted, so from here on nothing may turn the answer into a refusal.
     run = await watcher.outcome(accepted.id, wait if watcher.has_room else 0, RunView.of(accepted))

@@ -22,7 +22,12 @@ from fitserve.service.storage import Storage
 
 
 def submit(
-    database: Database, storage: Storage, limits: Limits, request: RunRequest, key: str | None
+    database: Database,
+    storage: Storage,
+    limits: Limits,
+    request: RunRequest,
+    key: str | None,
+    has_cluster: bool = False,
 ) -> Run:
     """Queue a run, or find the one that was accepted under the idempotency key `key`."""
     if earlier := _accepted_before(database, request, key):
@@ -30,7 +35,7 @@ def submit(
     with database() as session:
         check_queue(session, limits, coming=1)  # before the cost of planning
     try:
-        run = _planned_run(database, storage, limits, request)
+        run = _planned_run(database, storage, limits, request, has_cluster)
     except FileNotFoundError:
         raise _dataset_gone() from None
     run.idempotency_key, run.request_digest = key, _digest(request)
@@ -67,7 +72,9 @@ def _digest(request: RunRequest) -> str:
     return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()
 
 
-def _planned_run(database: Database, storage: Storage, limits: Limits, request: RunRequest) -> Run:
+def _planned_run(
+    database: Database, storage: Storage, limits: Limits, request: RunRequest, has_cluster: bool
+) -> Run:
     with database() as session:
         sources = Sources.find(session, request)
         name = request.model or (sources.earlier or sources.dataset).name
@@ -83,7 +90,7 @@ def _planned_run(database: Database, storage: Storage, limits: Limits, request: 
         model=name,
         request=pinned,
         warnings=[warning.model_dump() for warning in planned.warnings],
-        memory_bytes=checked_memory(planned.cost, limits),
+        memory_bytes=checked_memory(planned.cost, limits, has_cluster),
         held_dataset=names["dataset"],
         held_test_dataset=names["test_dataset"],
     )

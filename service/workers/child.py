@@ -15,9 +15,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from fitserve.models.core.errors import FitserveError
-from fitserve.models.core.executor import LocalExecutor
 from fitserve.models.core.progress import finish
 from fitserve.models.training.train import train
+from fitserve.service.cluster.choosing import executor_for
 from fitserve.service.outages import log_outage, outage_of
 from fitserve.service.runs.materials import Sources
 from fitserve.service.runs.reports import Success
@@ -48,6 +48,7 @@ class Job:
     limits: Limits
     threads: int
     checkpoint_seconds: float
+    dask_scheduler: str | None = None
 
 
 class Postponed:
@@ -106,14 +107,15 @@ def _out_of_memory(limit: str) -> Failure:
 
 
 def carry_out(job: Job, reporter: Reporter) -> Success:
-    with job.sources.opened(job.request, job.storage, job.limits) as given:
+    executor = executor_for(job.dask_scheduler, job.threads)
+    with job.sources.opened(job.request, job.storage, job.limits, executor) as given:
         checkpoints = StoredCheckpoints(
             job.storage, job.fencing_token, job.checkpoint_seconds, reporter
         )
         training = train(
             given.plan,
             given.table,
-            LocalExecutor(job.threads),
+            executor,
             given.test,
             checkpoints,
             given.predecessor,

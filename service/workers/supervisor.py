@@ -107,6 +107,7 @@ class Supervisor:
             limits=self.settings.limits,
             threads=self.threads,
             checkpoint_seconds=self.settings.checkpoint_seconds,
+            dask_scheduler=self.settings.dask_scheduler,
         )
 
     def _listen(self, claim: Claim, messages: Connection) -> Ending:
