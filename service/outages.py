@@ -38,7 +38,7 @@ def outage_of(error: BaseException) -> FitserveError | None:
     number = int(quoted[1]) if quoted else getattr(error, "errno", None)
     if number in _NO_SPACE:
         return _no_space("The service's disk")
-    if number in _BROKEN_DISK or isinstance(error, StoreError):
+    if number in _BROKEN_DISK or _is_stores_fault(error):
         cause = f" ({os.strerror(number)})" if number else ""
         return UnavailableError(
             "storage_unavailable", f"The service cannot use its stored files{cause}. Try later."
@@ -49,10 +49,27 @@ def outage_of(error: BaseException) -> FitserveError | None:
 def log_outage(consequence: str, error: Exception) -> None:
     """An outage gets a line with its cause. Any other error is a fault of ours, with a stack."""
     if outage := outage_of(error):
-        cause = str(getattr(error, "orig", error)).partition("\n")[0]
-        log.warning("%s: %s (%s)", consequence, outage.code, cause)
+        log.warning("%s: %s (%s)", consequence, outage.code, first_line(error))
     else:
         log.error(consequence, exc_info=error)
+
+
+def first_line(error: BaseException) -> str:
+    """Without S3's answer, which may repeat the request with its credentials."""
+    line = str(getattr(error, "orig", error)).partition("\n")[0].partition("<")[0]
+    code = re.search(r"<Code>(\w+)</Code>", str(error))
+    return line + code[1] if code else line
+
+
+def is_absence(error: BaseException) -> bool:
+    """Whether an object is not there, in a store that is."""
+    return isinstance(error, FileNotFoundError) and "<Code>NoSuchBucket<" not in str(error)
+
+
+def _is_stores_fault(error: OSError | StoreError) -> bool:
+    if isinstance(error, FileNotFoundError):
+        return not is_absence(error)
+    return isinstance(error, StoreError) or str(error).startswith("object-store error")  # polars'
 
 
 def _database_outage(error: exc.DBAPIError) -> FitserveError | None:

@@ -1,14 +1,26 @@
 """Settings. Each field is read from the environment variable FITSERVE_<NAME>."""
 
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import AnyUrl, ByteSize, Field, SecretStr, field_validator
+from pydantic import AfterValidator, AnyUrl, ByteSize, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from fitserve.service.resources import usable_memory
 
 MIB = 2**20
 GIB = 2**30
+
+
+def _names_a_store(url: AnyUrl) -> AnyUrl:
+    if url.password or url.username or url.port or url.query or url.fragment:
+        raise ValueError("give an endpoint and keys in the AWS_* variables, not in the URL")
+    if (url.scheme, bool(url.host)) not in [("s3", True), ("file", False)]:
+        raise ValueError("write `s3://bucket/prefix` or `file:///folder`")
+    return url
+
+
+StoreUrl = Annotated[AnyUrl, AfterValidator(_names_a_store)]
 
 
 class _FromEnvironment(BaseSettings):
@@ -39,13 +51,16 @@ class Limits(_FromEnvironment):
     max_open_uploads: int = Field(100, gt=0)
     concurrent_readings: int = Field(2, gt=0)
     max_silence_seconds: float = Field(60, gt=0)
+    max_postponed_seconds: float = Field(1800, gt=0)
+    max_source_files: int = Field(100_000, gt=0)
 
 
 class Settings(_FromEnvironment):
     home: Path = Path("fitserve-data")
     database_url: SecretStr | None = None
-    storage_url: AnyUrl | None = None
     dask_scheduler: str | None = None  # such as tcp://scheduler:8786
+    storage_url: StoreUrl | None = None
+    source_url: StoreUrl | None = None
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65_535)
     admin_key: SecretStr | None = Field(None, min_length=16)

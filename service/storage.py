@@ -6,16 +6,26 @@ import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from obstore.store import LocalStore, ObjectStore, from_url
+from obstore.exceptions import BaseError as StoreError
+from obstore.store import LocalStore, ObjectStore, S3Store
+from pydantic import AnyUrl
 
 from fitserve.service.names import new_id
-from fitserve.service.settings import Settings
+from fitserve.service.outages import first_line, is_absence
+from fitserve.service.settings import MIB, Settings
+
+if TYPE_CHECKING:
+    from obstore import GetOptions, ObjectMeta
 
 OBJECTS = "objects"  # the default store's folder in the home
+PIECE_BYTES = 8 * MIB
+MOST_PIECES = 10_000  # of one object, on S3
+RETRY_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -33,7 +43,7 @@ class Storage:
         scratch = settings.home / "scratch"
         scratch.mkdir(parents=True, exist_ok=True)
         if settings.storage_url:
-            return cls(from_url(str(settings.storage_url)), scratch)
+            return cls(open_store(settings.storage_url), scratch)
         objects = LocalStore(settings.home / OBJECTS, mkdir=True, automatic_cleanup=True)
         return cls(objects, scratch)
 
@@ -58,8 +68,11 @@ class Storage:
     def check(self) -> None:
         """Raises unless the store takes a write."""
         key = f"{self.temporary}/{new_id('probe')}"
-        self.objects.put(key, b"probe")
-        self.delete(key)
+        try:
+            self.objects.put(key, b"probe")
+            self.delete(key)
+        except (OSError, StoreError) as error:
+            raise OSError(first_line(error)) from None
 
     def holds(self, key: str) -> bool:
         try:
@@ -68,9 +81,13 @@ class Storage:
             return False
         return True
 
+    def upload(self, key: str, content: Path | Iterator[bytes], size: int) -> None:
+        piece = max(PIECE_BYTES, size // MOST_PIECES + 1)
+        self.objects.put(key, content, chunk_size=piece, max_concurrency=2)
+
     def download(self, key: str, destination: Path) -> None:
         with destination.open("wb") as file:
-            file.writelines(self.objects.get(key).stream())
+            file.writelines(pieces_of(self.objects, self.objects.head(key)))
 
     def sync(self, prefix: str) -> None:
         """Make a folder outlast a power cut. Remote stores see to that before they answer."""
@@ -81,8 +98,11 @@ class Storage:
                     os.fsync(descriptor)
 
     def delete(self, key: str) -> None:
-        with suppress(FileNotFoundError):
+        try:
             self.objects.delete(key)
+        except FileNotFoundError as error:
+            if not is_absence(error):
+                raise
 
     def delete_folder(self, prefix: str) -> None:
         if root := self._local_root:
@@ -91,7 +111,8 @@ class Storage:
                 with suppress(FileNotFoundError):  # another process is deleting it too
                     shutil.rmtree(root / prefix)
         else:
-            self.objects.delete([found["path"] for found in self.objects.list(prefix).collect()])
+            for page in self.objects.list(prefix, chunk_size=1000):
+                self.objects.delete([found["path"] for found in page])
 
     def outside_backups(self) -> AbstractContextManager[None]:
         """Raises BlockingIOError while a backup is copying the objects."""
@@ -101,6 +122,24 @@ class Storage:
     @property
     def _local_root(self) -> Path | None:
         return self.objects.prefix if isinstance(self.objects, LocalStore) else None
+
+
+def open_store(url: AnyUrl) -> ObjectStore:
+    """S3's endpoint and keys come from each process's own AWS_* variables, so a store that is
+    sent to another process carries no secret."""
+    if url.scheme == "file":
+        return LocalStore.from_url(str(url), automatic_cleanup=True)
+    # By default a request to a store that hangs is repeated for three minutes.
+    patience = timedelta(seconds=RETRY_SECONDS)
+    return S3Store.from_url(str(url), retry_config={"retry_timeout": patience})
+
+
+def pieces_of(objects: ObjectStore, found: "ObjectMeta") -> Iterator[bytes]:
+    """An object's bytes, or PreconditionError if it is replaced meanwhile. Each piece is a request
+    of its own, since a request has 30 seconds to deliver all of its answer."""
+    for start in range(0, found["size"], PIECE_BYTES):
+        options: GetOptions = {"range": (start, start + PIECE_BYTES), "if_match": found["e_tag"]}
+        yield objects.get(found["path"], options=options).bytes().to_bytes()
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from obstore.store import ObjectStore
+from obstore.store import LocalStore, ObjectStore, S3Store
 
 from fitserve.models.core.schema import Schema
 from fitserve.models.core.table import Batch, Categories, Values
@@ -41,14 +41,28 @@ class StoredTable:
         fields = {name: self._fields[name] for name in names}
         columns = {}
         if fields:
-            data = self.objects.get(key).bytes().to_bytes()
-            frame = pl.read_parquet(data, columns=list(fields.values()))
+            frame = self._frame(key, list(fields.values()))
             columns = {name: values_of(frame.get_column(field)) for name, field in fields.items()}
         return Batch(columns, np.arange(first_row, first_row + row_count))
+
+    def _frame(self, key: str, fields: list[str]) -> pl.DataFrame:
+        # Picking columns out takes several requests, which only a small share of them is worth.
+        if isinstance(self.objects, S3Store) and 4 * len(fields) <= len(self.places):
+            return scan_parquet(self.objects, key).select(fields).collect()
+        return pl.read_parquet(self.objects.get(key).bytes().to_bytes(), columns=fields)
 
     @cached_property
     def _fields(self) -> dict[str, str]:
         return dict(zip(self.schema.names, map(str, self.places), strict=True))
+
+
+def scan_parquet(objects: ObjectStore, key: str) -> pl.LazyFrame:
+    """polars fetches only the bytes that a query needs, and takes the same AWS_* variables."""
+    assert isinstance(objects, S3Store | LocalStore)
+    place = f"{objects.prefix}/{key}" if objects.prefix else key
+    if isinstance(objects, S3Store):
+        place = f"s3://{objects.config['bucket']}/{place}"
+    return pl.scan_parquet(place, glob=False, hive_partitioning=False, credential_provider=None)
 
 
 def values_of(column: Typed) -> Values:

@@ -16,6 +16,7 @@ class Dataset(Base):
     name: Mapped[str] = mapped_column(index=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
     size_bytes: Mapped[int]
+    source: Mapped[dict[str, Any] | None]  # if it was registered: its `path`, and its `files`
     row_count: Mapped[int]
     parts: Mapped[list[dict[str, Any]]]
     columns: Mapped[list[dict[str, Any]]]

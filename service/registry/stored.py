@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from fitserve.models.model import Model
 from fitserve.service.errors import NotFoundError
+from fitserve.service.outages import is_absence
 from fitserve.service.registry.references import Reference, find
 from fitserve.service.registry.tables import Weights
 from fitserve.service.storage import Storage
@@ -40,5 +41,7 @@ class StoredVersion:
             return None
         try:
             return storage.objects.get(f"{self.folder}/{name}").bytes().to_bytes()
-        except FileNotFoundError:
-            return None
+        except FileNotFoundError as error:
+            if is_absence(error):
+                return None
+            raise

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, case, delete, insert, select, update
+from sqlalchemy import ColumnElement, case, delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from fitserve.models.core.frozen import Frozen
@@ -24,8 +24,13 @@ from fitserve.service.runs.tables import HistoryPoint, Run, ended_as, is_active
 
 MAX_ATTEMPTS = 3  # in a row without a new checkpoint
 MAX_ATTEMPTS_IN_ALL = 100
+LEAST_POSTPONEMENTS = 3  # so that two brief outages, far apart, do not count as one long one
 
 _QUEUED_AGAIN = {"state": "queued", "lease_ends": None, "progress": None}
+_HANDED_BACK = _QUEUED_AGAIN | {
+    "attempts": Run.attempts - 1,
+    "fruitless_attempts": case((Run.fruitless_attempts > 0, Run.fruitless_attempts - 1), else_=0),
+}
 _FINISHED = RunProgress(stage="scoring", fraction=1, seconds_left=0)
 
 
@@ -94,7 +99,7 @@ class Ledger:
         if news and news.leaderboard:
             values["leaderboard"] = _as_json(news.leaderboard)
         if news and news.checkpointed:
-            values["fruitless_attempts"] = 0
+            values |= {"fruitless_attempts": 0, "postponements": 0, "postponed_since": None}
         with self._database.begin() as session:
             lease_ends = clock(session) + self._lease_seconds
             run = _change(session, claim.is_held, lease_ends=lease_ends, **values)
@@ -128,10 +133,23 @@ class Ledger:
 
     def hand_back(self, claim: Claim) -> None:
         """Queue the run again through no fault of its own, so the attempt does not count."""
-        fruitless = case((Run.fruitless_attempts > 0, Run.fruitless_attempts - 1), else_=0)
-        counts = {"attempts": Run.attempts - 1, "fruitless_attempts": fruitless}
         with self._database.begin() as session:
-            _change(session, claim.is_held, **counts, **_QUEUED_AGAIN)
+            _change(session, claim.is_held, **_HANDED_BACK)
+
+    def postpone(self, claim: Claim, failure: Failure, most_seconds: float) -> bool:
+        """Hand the run back because of the storage. False: that has gone on too long, and the run
+        has failed."""
+        with self._database.begin() as session:
+            is_hopeless = (Run.postponements >= LEAST_POSTPONEMENTS) & (
+                Run.postponed_since < clock(session) - most_seconds
+            )
+            failed = {"error": failure.model_dump(), **ended_as("failed")}
+            if _change(session, claim.is_held & is_hopeless, **failed):
+                return False
+            since = func.coalesce(Run.postponed_since, clock(session))
+            counts = {"postponements": Run.postponements + 1, "postponed_since": since}
+            _change(session, claim.is_held, **counts, **_HANDED_BACK)
+        return True
 
     def retry(self, claim: Claim, cause: str) -> None:
         with self._database.begin() as session:

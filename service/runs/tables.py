@@ -41,6 +41,9 @@ class Run(Base):
     lease_ends: Mapped[float | None]  # seconds since 1970, by the database's clock
     attempts: Mapped[int] = mapped_column(default=0)
     fruitless_attempts: Mapped[int] = mapped_column(default=0)  # begun since the last checkpoint
+    # How often, and since when, the storage has let the run down since its last checkpoint.
+    postponements: Mapped[int] = mapped_column(default=0)
+    postponed_since: Mapped[float | None]
     memory_bytes: Mapped[int] = mapped_column(default=0)  # an estimate
     started_at: Mapped[datetime | None]
     processor: Mapped[str | None]

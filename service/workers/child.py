@@ -51,8 +51,22 @@ class Job:
     dask_scheduler: str | None = None
 
 
+@dataclass(frozen=True)
 class Postponed:
     """The disk or the object store let the run down, so it is worth another attempt later."""
+
+    failure: Failure  # if it goes on like this
+
+
+def ending_for(error: Exception) -> Postponed | Failure:
+    log_outage("Training cannot go on", error)
+    outage = outage_of(error)
+    return Postponed(lasting(outage)) if outage else INTERNAL_FAILURE
+
+
+def lasting(outage: FitserveError) -> Failure:
+    waited = "The run was tried again for all of FITSERVE_MAX_POSTPONED_SECONDS."
+    return Failure(code=outage.code, message=f"{waited} {outage.message}")
 
 
 def work_on(job: Job, parent: Connection) -> None:
@@ -74,8 +88,7 @@ def work_on(job: Job, parent: Connection) -> None:
         except MemoryError:
             send(_out_of_memory("what the system would give it"))
         except Exception as error:
-            log_outage("Training cannot go on", error)
-            send(Postponed() if outage_of(error) else INTERNAL_FAILURE)
+            send(ending_for(error))
 
 
 def _defer_to_parent() -> None:

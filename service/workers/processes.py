@@ -10,6 +10,8 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import TypeVar
 
+from fitserve.service.workers.temporary import own_temporary_folder
+
 Job = TypeVar("Job")
 
 _context = multiprocessing.get_context("forkserver")
@@ -22,6 +24,7 @@ def start_fork_server() -> None:
     os.environ["PYTHONSAFEPATH"] = "1"
     # Each child runs the top of the `fitserve` script again, so that script's import is here too.
     _context.set_forkserver_preload(["fitserve.service.workers.child", "fitserve.service.cli.main"])
+    own_temporary_folder()  # which will hold its socket
     forkserver.ensure_running()
 
 

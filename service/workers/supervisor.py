@@ -27,7 +27,14 @@ from fitserve.service.settings import Settings
 from fitserve.service.storage import Storage
 from fitserve.service.telemetry import about_run, count_attempt
 from fitserve.service.telemetry.metrics import Outcome
-from fitserve.service.workers.child import INTERNAL_FAILURE, Job, Postponed, work_on
+from fitserve.service.workers.child import (
+    INTERNAL_FAILURE,
+    Job,
+    Postponed,
+    ending_for,
+    lasting,
+    work_on,
+)
 from fitserve.service.workers.processes import child_process
 
 Result = TypeVar("Result")
@@ -61,7 +68,8 @@ class Supervisor:
             log.info("Training %s", claim.run_id)
             try:
                 ending = self._train(claim)
-                outcome = self._patiently(lambda: self._record(claim, ending))
+                deadline = time.monotonic() + self.settings.limits.max_postponed_seconds
+                outcome = self._patiently(lambda: self._record(claim, ending, deadline))
             finally:
                 self.signals.announce(claim.run_id)
                 count_attempt(outcome, time.monotonic() - started)
@@ -72,7 +80,7 @@ class Supervisor:
             else:
                 self._patiently(lambda: self.ledger.release(claim))
                 folders.delete_condemned(self.database, self.storage)
-        if isinstance(ending, Postponed):
+        if isinstance(ending, Postponed) and outcome != "failed":
             self.stopping.wait(self.settings.lease_seconds)
 
     def _train(self, claim: Claim) -> Ending:
@@ -88,8 +96,7 @@ class Supervisor:
             if not outage_of(error) and isinstance(error, EOFError | OSError):
                 log.warning("The process training %s was lost", claim.run_id)
                 return _Died()
-            log_outage("Training cannot go on", error)
-            return Postponed() if outage_of(error) else INTERNAL_FAILURE
+            return ending_for(error)
 
     def _job(self, claim: Claim, scratch: Path) -> Job:
         request = claim.request
@@ -143,7 +150,7 @@ class Supervisor:
         self.signals.announce(claim.run_id)
         return held
 
-    def _record(self, claim: Claim, ending: Ending) -> Outcome:
+    def _record(self, claim: Claim, ending: Ending, deadline: float) -> Outcome:
         """Safe to repeat, since each write has the claim as its condition."""
         if isinstance(ending, Success):
             try:
@@ -152,16 +159,22 @@ class Supervisor:
             except FitserveError as error:
                 ending = Failure(code=error.code, message=error.message)
             except Exception as error:
-                if outage_of(error):
+                if (outage := outage_of(error)) and time.monotonic() < deadline:
                     # A disk too full for the weights may still take this, and keep the run ours.
                     if self.ledger.heartbeat(claim):
                         raise
                     return "interrupted"
                 log_outage("Cannot publish", error)
-                ending = INTERNAL_FAILURE
+                if not self.ledger.heartbeat(claim):  # raises if the whole database is down
+                    return "interrupted"
+                ending = lasting(outage) if outage else INTERNAL_FAILURE
         if isinstance(ending, Failure):
             self.ledger.fail(claim, ending)
             return "failed"
+        if isinstance(ending, Postponed):
+            most_seconds = self.settings.limits.max_postponed_seconds
+            is_queued = self.ledger.postpone(claim, ending.failure, most_seconds)
+            return "interrupted" if is_queued else "failed"
         if isinstance(ending, _Died) and not self.stopping.is_set():
             self.ledger.retry(claim, "its process was killed or could not start")
         else:
