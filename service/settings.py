@@ -61,6 +61,7 @@ class Settings(_FromEnvironment):
     dask_scheduler: str | None = None  # such as tcp://scheduler:8786
     storage_url: StoreUrl | None = None
     source_url: StoreUrl | None = None
+    dask_scheduler: str | None = None  # such as tcp://scheduler:8786
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65_535)
     admin_key: SecretStr | None = Field(None, min_length=16)
