@@ -58,7 +58,6 @@ class Limits(_FromEnvironment):
 class Settings(_FromEnvironment):
     home: Path = Path("fitserve-data")
     database_url: SecretStr | None = None
-    dask_scheduler: str | None = None  # such as tcp://scheduler:8786
     storage_url: StoreUrl | None = None
     source_url: StoreUrl | None = None
     dask_scheduler: str | None = None  # such as tcp://scheduler:8786
