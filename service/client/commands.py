@@ -43,21 +43,32 @@ Key = Annotated[
 def train(
     file: File,
     target: Annotated[
-        list[str], typer.Option(help="The column to predict. Repeat it for several numbers.")
+        list[str],
+        typer.Option(
+            metavar="COLUMN", help="The column to predict. Repeat it for several numbers."
+        ),
     ],
     model: Annotated[
         str | None, typer.Option(help="The name to publish under.", show_default="the file's")
     ] = None,
     network: Annotated[
         Network | None,
-        typer.Option(help="`fnnrw` is the quickest; `auto` tries both.", show_default="bpnn"),
+        typer.Option(
+            metavar="NAME", help="bpnn, fnnrw (quickest) or auto (tries both).", show_default="bpnn"
+        ),
     ] = None,
-    task: Annotated[Task | None, typer.Option(show_default="by the target")] = None,
+    task: Annotated[
+        Task | None,
+        typer.Option(
+            metavar="TASK", help="classification or regression.", show_default="by the target"
+        ),
+    ] = None,
     exclude: Annotated[
-        list[str] | None, typer.Option(help="A column to leave out. Repeatable.")
+        list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out. Repeatable.")
     ] = None,
     time_limit: Annotated[
-        float | None, typer.Option(help="Seconds after which the best so far is published.")
+        float | None,
+        typer.Option(metavar="SECONDS", help="The time after which the best so far is published."),
     ] = None,
     settings: Annotated[
         list[str] | None,
@@ -82,7 +93,7 @@ def train(
         "spec.type": network,
         "task": task,
         "exclude": exclude,
-        "time_limit": time_limit,
+        "time_limit": time_limit if time_limit is None else str(time_limit),  # JSON has no NaN
     }
     with failures.in_one_line(), arguments.opened(file) as table:
         request, overrides = arguments.run_request(fields, settings), arguments.pairs(read)
@@ -98,7 +109,8 @@ def predict(
         typer.Option("--output", "-o", help="The file to write.", show_default="standard output"),
     ] = None,
     keep: Annotated[
-        list[str] | None, typer.Option(help="A column to copy, such as an id. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A column to copy, such as an id. Repeatable."),
     ] = None,
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add each class's probability.")

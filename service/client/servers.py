@@ -34,7 +34,7 @@ def connected(url: str | None, key: str | None, training: bool) -> Iterator[Api]
             yield Api(http, str(http.base_url.copy_with(userinfo=b"")).rstrip("/"))
         return
     settings = _settings()
-    usual = f"http://{LOOPBACK}:{settings.port}"
+    usual = f"http://{LOOPBACK}:{settings.port or 'PORT'}"
     if settings.port and _is_fitserve(usual):
         own_key = settings.admin_key and settings.admin_key.get_secret_value()
         with _client(usual, key or own_key or None) as http:
@@ -87,10 +87,12 @@ def _temporary_server(key: str, training: bool) -> Iterator[str]:
                 stderr=output,
                 start_new_session=True,  # it must outlast Ctrl-C, to hear the run being cancelled
             )
-        with server:  # closes its input, which stops it, and waits
+        try:
             with progress_bar("Starting"):
                 url = _announced_url(server, log)
             yield url
+        finally:
+            server.communicate()  # closes its input, which stops it, and waits
 
 
 def _announced_url(server: "subprocess.Popen[bytes]", log: Path) -> str:

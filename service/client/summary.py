@@ -60,11 +60,13 @@ def _table(metrics: Json) -> Table:
     for metric, label in _METRICS.items():
         values = [metrics[side].get(metric) for side in sides]
         if any(value is not None for value in values):
-            table.add_row(label, *map(_figure, values))
+            table.add_row(label, *(_figure(metric, value) for value in values))
     return table
 
 
-def _figure(value: float | None) -> str:
+def _figure(metric: str, value: float | None) -> str:
     if value is None:
         return "-"
+    if metric == "r2":
+        value = round(value, 4) + 0.0  # the baseline's is all but zero, and may be -0.0
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"

@@ -36,8 +36,8 @@ class Distribution(Frozen):
     """A category's 12 commonest values, each cut to 200 characters; or, in order, those of a
     column with at most 24 different numbers or dates."""
     edges: list[Label] | None = None
-    """The ends of equal bins, one more than there are `counts`. A bin includes its lower end,
-    and the last one its upper end too."""
+    """The ends of equal bins, one more than there are `counts`. A bin includes its lower end.
+    The last may be narrower, and includes its upper end too."""
     counts: list[int]
     """How many rows have each value, or fall in each bin."""
     other: int = 0
@@ -117,7 +117,7 @@ def _edges(column: Column, low: float, high: float) -> Floats:
     if column.whole and high - low < 2**32:
         # Bins that held unequally many whole numbers would look like a comb.
         width = ceil((high - low + 1) / MOST_BINS)
-        return low + width * np.arange(ceil((high - low + 1) / width) + 1, dtype=np.float64)
+        return np.append(low + np.arange(0, high - low + 1, width), high)
     shares = np.linspace(0, 1, MOST_BINS + 1)
     # `high - low` could overflow.
     return np.unique(np.clip(low * (1 - shares) + high * shares, low, high))

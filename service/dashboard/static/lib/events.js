@@ -28,7 +28,7 @@ export async function* changes(id, signal) {
 async function* events(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let piece; !(piece = await reader.read()).done; ) {
+  for (let piece; !(piece = await reader.read()).done;) {
     const lines = (rest + piece.value).split("\n");
     rest = lines.pop();
     const last = lines.findLast((line) => line.startsWith("data:"));

@@ -14,7 +14,17 @@ export function number(value) {
   return (value || 0).toLocaleString("en", { ...digits, useGrouping: size >= 10_000 });
 }
 
-export const percent = (share) => (share == null ? NONE : `${(100 * share).toFixed(1)}%`);
+/** Nearly perfect must not look perfect. */
+const places = (share) =>
+  share > 0.999 && share < 0.9999995 ? Math.ceil(-Math.log10(1 - share)) : 3;
+
+export function fraction(value) {
+  if (value == null || Math.abs(value) >= 10) return number(value);
+  return value.toFixed(places(value)).replace("-0.000", "0.000");
+}
+
+export const percent = (share) =>
+  share == null ? NONE : `${(100 * share).toFixed(places(share) - 2)}%`;
 
 export function duration(seconds) {
   if (seconds == null) return NONE;

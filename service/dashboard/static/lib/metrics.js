@@ -1,9 +1,9 @@
 // The metrics' names and meanings, in the order in which they are shown.
 
-import { number, percent } from "./format.js";
+import { fraction, number, percent } from "./format.js";
 
 const share = (name, label, hint) => ({ name, label, hint, show: percent, sign: 1 });
-const score = (name, label, hint) => ({ name, label, hint, show: number, sign: 1 });
+const score = (name, label, hint) => ({ name, label, hint, show: fraction, sign: 1 });
 const error = (name, label, hint) => ({ name, label, hint, show: number, sign: -1 });
 
 const METRICS = [

@@ -1,6 +1,6 @@
 import { get, path } from "../lib/api.js";
 import { h, link } from "../lib/dom.js";
-import { duration, runTitle, sentence, setting } from "../lib/format.js";
+import { count, duration, runTitle, sentence, setting } from "../lib/format.js";
 import { judged, metricsIn } from "../lib/metrics.js";
 import { scoreAgainstValue } from "../parts/against.js";
 import { card, empty, heading, stateBadge, warnings } from "../parts/basics.js";
@@ -9,7 +9,8 @@ import { table } from "../parts/tables.js";
 
 // The fields of a request that decide which rows are scored.
 const SPLIT = ["dataset", "target", "task", "validation", "seed"];
-const UNLIKE = "These runs were scored on different rows, so their figures are not strictly comparable.";
+const UNLIKE =
+  "These runs were scored on different rows, so their figures are not strictly comparable.";
 
 const differ = (values) => new Set(values.map((value) => JSON.stringify(value ?? null))).size > 1;
 
@@ -19,19 +20,38 @@ export async function comparePage({ query, signal }) {
     const back = h("a.button", { href: "#/runs" }, "Go to the runs");
     return [heading("Compare runs"), empty("Tick two or more runs to compare them.", back)];
   }
-  const head = (first) => [first, ...runs.map((run) => h("a", { href: link("runs", run.id) }, run.label))];
+  const head = (first) => [
+    first,
+    ...runs.map((run) => h("a", { href: link("runs", run.id) }, run.label)),
+  ];
   const scored = runs.filter(({ scores }) => scores);
-  const splits = scored.map(({ request, scores }) => [SPLIT.map((name) => request[name]), scores.row_count]);
+  const splits = scored.map(({ request, scores }) => [
+    SPLIT.map((name) => request[name]),
+    scores.row_count,
+  ]);
   const names = [...new Set(runs.flatMap(({ values }) => Object.keys(values)))];
   const varied = names.filter((name) => differ(runs.map(({ values }) => values[name])));
-  const settings = varied.map((name) => [sentence(name), ...runs.map(({ values }) => setting(values[name]))]);
+  const settings = varied.map((name) => [
+    sentence(name),
+    ...runs.map(({ values }) => setting(values[name])),
+  ]);
   return [
     heading("Compare runs"),
     differ(splits) && warnings([{ message: UNLIKE }]),
-    card("Scores", "The best of each row is marked.", table("Scores of each run", head("Metric"), scoreRows(runs))),
+    card(
+      "Scores",
+      "The best of each row is marked.",
+      table("Scores of each run", head("Metric"), scoreRows(runs), "wrapping"),
+    ),
     against(scored, signal),
     overlaidCurves(runs, signal),
-    card("What differs", null, varied.length ? table("Settings", head("Setting"), settings, "wrapping") : empty("Their settings are the same.")),
+    card(
+      "What differs",
+      null,
+      varied.length
+        ? table("Settings", head("Setting"), settings, "wrapping")
+        : empty("Their settings are the same."),
+    ),
   ];
 }
 
@@ -41,17 +61,22 @@ async function load(id) {
   // A search's request leaves the searched fields open; its winner has them.
   const chosen = run.request.search && run.leaderboard?.find(({ share }) => share)?.values;
   const values = { ...spec, ...chosen, ...others };
-  return { ...run, ...judged(run.metrics), label: runTitle(run), history, values };
+  const label = run.version ? runTitle(run) : `${run.model} (${run.id.slice(-4)})`;
+  return { ...run, ...judged(run.metrics), label, history, values };
 }
 
 function scoreRows(runs) {
   const rows = metricsIn(...runs.map(({ scores }) => scores)).map(({ name, label, show, sign }) => {
     const values = runs.map(({ scores }) => scores?.[name]);
     const best = Math.max(...values.map((value) => sign * (value ?? -sign * Infinity)));
-    const cell = (value) => (value != null && sign * value === best ? h("mark", {}, show(value)) : show(value));
+    const cell = (value) =>
+      value != null && sign * value === best && differ(values.filter((v) => v != null))
+        ? h("mark", {}, show(value))
+        : show(value);
     return [label, ...values.map(cell)];
   });
-  const judgedOn = ({ scores, rows: kind, state }) => (scores ? `${scores.row_count} ${kind} rows` : stateBadge(state));
+  const judgedOn = ({ scores, rows: kind, state }) =>
+    scores ? count(scores.row_count, `${kind} row`) : stateBadge(state);
   return [
     ...rows,
     ["Time", ...runs.map(({ fit_seconds }) => duration(fit_seconds))],

@@ -1,7 +1,17 @@
 import { get, path, post } from "../lib/api.js";
 import { go, h, link } from "../lib/dom.js";
 import { count, size } from "../lib/format.js";
-import { attempt, badge, card, dotted, fold, heading, later, outcomeArea, warnings } from "../parts/basics.js";
+import {
+  attempt,
+  badge,
+  card,
+  dotted,
+  fold,
+  heading,
+  later,
+  outcomeArea,
+  warnings,
+} from "../parts/basics.js";
 import { columnCards } from "../parts/columns.js";
 import { deleteButton } from "../parts/deleting.js";
 import { queryOf, readingFields } from "../parts/reading.js";
@@ -11,10 +21,15 @@ import { trainingForm } from "../parts/training.js";
 const PREVIEW = { rows: 8, columns: 100 };
 const DELIMITERS = { ",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces", "|": "bars" };
 
+// By name, so that correcting a type, which makes a new dataset, keeps the ticks.
+const exclusions = new Map();
+
 export async function datasetPage({ id }) {
   const dataset = await get(path`datasets/${id}`);
   const { name, row_count, columns, size_bytes } = dataset;
-  const [excluded, outcome] = [new Set(), outcomeArea()];
+  const excluded = new Set(columns.map((c) => c.name).filter((c) => exclusions.get(name)?.has(c)));
+  exclusions.set(name, excluded);
+  const outcome = outcomeArea();
   const question = `Delete this upload of ${name}? Its models keep working.`;
   const about = "Correct a type, or untick a column to leave it out of training.";
   return [
@@ -27,7 +42,13 @@ export async function datasetPage({ id }) {
     warnings(dataset.warnings),
     card("Train a model", null, trainingForm(dataset, excluded)),
     card("Columns", about, later(columnCards(dataset, excluded))),
-    card("How it was read", null, decisions(dataset.read_as), later(preview(dataset)), rereading(dataset)),
+    card(
+      "How it was read",
+      null,
+      decisions(dataset.read_as),
+      later(preview(dataset)),
+      rereading(dataset),
+    ),
   ];
 }
 
@@ -52,7 +73,8 @@ function decisions(read) {
 async function preview({ id, columns }) {
   const { rows } = await get(path`datasets/${id}/rows`, { query: { limit: PREVIEW.rows } });
   const names = columns.slice(0, PREVIEW.columns).map(({ name }) => name);
-  const cell = (value) => h(value === null ? "span.muted" : "span.clipped", {}, String(value ?? "missing"));
+  const cell = (value) =>
+    h(value === null ? "span.muted" : "span.clipped", {}, String(value ?? "missing"));
   const cells = rows.map((row, at) => [at + 1, ...names.map((name) => cell(row[name]))]);
   return table("First rows", ["Row", ...names.map(cell)], cells);
 }

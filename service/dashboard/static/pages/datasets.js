@@ -31,6 +31,8 @@ export async function datasetsPage({ signal }) {
   return [
     heading("From a table to a model", "Upload your data, train on it, and get predictions."),
     zone,
-    datasets ? card("Datasets", null, datasets) : h("ol.steps", {}, Object.entries(STEPS).map(step)),
+    datasets
+      ? card("Datasets", null, datasets)
+      : h("ol.steps", {}, Object.entries(STEPS).map(step)),
   ];
 }

@@ -2,7 +2,17 @@ import { get, path, send } from "../lib/api.js";
 import { h, link, save } from "../lib/dom.js";
 import { network, setting, size } from "../lib/format.js";
 import { headline } from "../lib/metrics.js";
-import { attempt, badge, card, dotted, field, heading, later, outcomeArea, warnings } from "../parts/basics.js";
+import {
+  attempt,
+  badge,
+  card,
+  dotted,
+  field,
+  heading,
+  later,
+  outcomeArea,
+  warnings,
+} from "../parts/basics.js";
 import { deleteButton } from "../parts/deleting.js";
 import { dropZone } from "../parts/drop.js";
 import { tryingCards } from "../parts/trying.js";
@@ -20,7 +30,11 @@ export async function modelPage({ id }) {
   );
   const question = `Delete ${reference}? Calls to this version will fail.`;
   return [
-    heading(reference, about, deleteButton(question, path`models/${reference}`, "#/models", outcome)),
+    heading(
+      reference,
+      about,
+      deleteButton(question, path`models/${reference}`, "#/models", outcome),
+    ),
     outcome,
     await tryingCards(model, reference),
     h("div.pair", {}, scoringCard(model, reference), exportCard(model, reference)),
@@ -33,7 +47,10 @@ function scoringCard(model, reference) {
   const zone = dropZone("Drop rows to predict for, or choose a file", async (upload) => {
     if (model.classes) upload.query.push(["probabilities", true]);
     if (keep.value.trim()) upload.query.push(["keep", keep.value.trim()]);
-    const answer = await send("POST", path`models/${reference}/predict`, { ...upload, accept: "text/csv" });
+    const answer = await send("POST", path`models/${reference}/predict`, {
+      ...upload,
+      accept: "text/csv",
+    });
     const name = `${upload.file.name.replace(/\.[^.]*$/, "")}-predictions.csv`;
     save(await answer.blob(), name);
     const notices = JSON.parse(answer.headers.get("Fitserve-Warnings"));
@@ -55,7 +72,10 @@ function exportCard({ name, version, size_bytes }, reference) {
   return card(
     "Export",
     `The whole model, encoding included (${size(size_bytes)}).`,
-    offer("safetensors", "safetensors", ["For another fitserve, or for Python: ", h("code", {}, "fitserve.load(path).predict(rows)")]),
+    offer("safetensors", "safetensors", [
+      "For another fitserve, or for Python: ",
+      h("code", {}, "fitserve.load(path).predict(rows)"),
+    ]),
     offer("onnx", "ONNX", "For any ONNX runtime, with no fitserve at all."),
     outcome,
   );

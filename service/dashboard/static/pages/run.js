@@ -2,7 +2,18 @@ import { get, path, post } from "../lib/api.js";
 import { fill, go, h, link } from "../lib/dom.js";
 import { changes, isActive, pause } from "../lib/events.js";
 import { duration, network, runTitle, sentence, setting } from "../lib/format.js";
-import { attempt, card, dotted, empty, failure, fold, heading, outcomeArea, stateBadge, warnings } from "../parts/basics.js";
+import {
+  attempt,
+  card,
+  dotted,
+  empty,
+  failure,
+  fold,
+  heading,
+  outcomeArea,
+  stateBadge,
+  warnings,
+} from "../parts/basics.js";
 import { curve, historyOf } from "../parts/curve.js";
 import { deleteButton } from "../parts/deleting.js";
 import { errorsCard, importanceCard } from "../parts/results.js";
@@ -53,7 +64,9 @@ function ended(run, learning, tried, signal) {
     return [scoresCard(run.metrics, run.request.task), tried, pair, learning];
   }
   const back = h("a.button", { href: link("datasets", run.request.dataset) }, "Back to the data");
-  const text = run.error ? "This run published nothing." : "This run was cancelled, and published nothing.";
+  const text = run.error
+    ? "This run published nothing."
+    : "This run was cancelled, and published nothing.";
   return [run.error && failure(run.error), empty(text, back), learning, tried];
 }
 
@@ -74,7 +87,10 @@ function live({ id }, learning, tried, signal) {
       if (!run) {
         show("Reconnecting to the server…");
       } else if (isActive(run)) {
-        show(sentence((run.state === "running" && run.progress?.stage) || run.state), run.progress ?? {});
+        show(
+          sentence((run.state === "running" && run.progress?.stage) || run.state),
+          run.progress ?? {},
+        );
         tried.show(run);
         // A curve that fails to come is asked for again at the next change.
         await Promise.all([historyOf(run, signal).then(learning.show, () => {}), pause(REDRAW_MS)]);

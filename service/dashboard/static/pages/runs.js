@@ -6,7 +6,8 @@ import { listing } from "../parts/tables.js";
 
 export async function runsPage() {
   const chosen = new Set();
-  const onclick = () => go(`#/compare?${new URLSearchParams([...chosen].map((id) => ["run", id]))}`);
+  const onclick = () =>
+    go(`#/compare?${new URLSearchParams([...chosen].map((id) => ["run", id]))}`);
   const compare = h("button.primary", { onclick, disabled: true }, "Compare");
 
   function tick(run) {
@@ -32,5 +33,8 @@ export async function runsPage() {
     const start = h("a.button.primary", { href: "#/datasets" }, "Choose a table");
     return [heading("Runs"), empty("No runs yet. A run trains one model on a table.", start)];
   }
-  return [heading("Runs"), card("Newest first", "Tick two or more to compare them.", runs, h("div", {}, compare))];
+  return [
+    heading("Runs", null, compare),
+    card("Newest first", "Tick two or more to compare them.", runs),
+  ];
 }

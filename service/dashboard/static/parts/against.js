@@ -10,8 +10,14 @@ const MOST_TICKS = 10;
 
 /** `show` takes entries of { values, scores, stopped }; the visitor's choice of axes stays. */
 export function scoreAgainstValue(names, metrics, signal) {
-  const across = select(names.map((name) => [name, sentence(name)]), { onchange: draw });
-  const up = select(metrics.map(({ name, label }) => [name, label]), { onchange: draw });
+  const across = select(
+    names.map((name) => [name, sentence(name)]),
+    { onchange: draw },
+  );
+  const up = select(
+    metrics.map(({ name, label }) => [name, label]),
+    { onchange: draw },
+  );
   const figure = h("div");
   let entries, drawing;
 

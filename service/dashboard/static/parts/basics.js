@@ -26,21 +26,33 @@ export const field = (label, control) => h("label.field", {}, h("span", {}, labe
 
 /** `options` are [value, label] pairs. */
 export const select = (options, properties) =>
-  h("select", properties, options.map(([value, label]) => h("option", { value }, label)));
+  h(
+    "select",
+    properties,
+    options.map(([value, label]) => h("option", { value }, label)),
+  );
 
-export const badge = (text) => h(`span.badge.${text === "production" ? "succeeded" : "plain"}`, {}, text);
+export const badge = (text) =>
+  h(`span.badge.${text === "production" ? "succeeded" : "plain"}`, {}, text);
 export const stateBadge = (state) => h(`span.badge.${state}`, {}, state);
 export const loading = () => h("p.loading", { role: "status" }, "Loading…");
-export const empty = (text, action) => h("div.empty", {}, h("p", {}, text), action);
+export const empty = (text, action) => h("div.empty", {}, h("p", {}, message(text)), action);
 
 /** Parts, with dots between them. */
-export const dotted = (...parts) => parts.filter(Boolean).flatMap((p, at) => (at ? [" · ", p] : [p]));
+export const dotted = (...parts) =>
+  parts.filter(Boolean).flatMap((p, at) => (at ? [" · ", p] : [p]));
 
 /** The service's messages put names between backticks. */
 const message = (text) =>
   text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", {}, part) : part));
 
-export const warnings = (notices) => notices.map((n) => h("p.notice", {}, message(n.message)));
+/** Of several of one kind, the first is shown and the others are folded away. */
+export const warnings = (notices) =>
+  [...Map.groupBy(notices, ({ code }) => code).values()].map((alike) => {
+    const [first, ...others] = alike.map((notice) => h("p", {}, message(notice.message)));
+    const folded = others.length > 2 ? fold(`${others.length} more like this`, others) : others;
+    return h("div.notice", {}, first, folded);
+  });
 
 export function failure(error) {
   const onclick = async () => (await askForKey("")) && go(location.hash || "#/");

@@ -5,11 +5,13 @@ import { number } from "../lib/format.js";
 
 const COLOURS = 6;
 const dark = matchMedia("(prefers-color-scheme: dark)");
+const tone = ({ dashed }, at) => (dashed ? "--muted" : `--series-${at % COLOURS}`);
 const colour = (name) => () => getComputedStyle(document.body).getPropertyValue(name);
 
 /**
- * `x` and `y` are { label, log, show, ticks }, and `series` is a list of { label, dots, line,
- * dashed }. `draw` takes a list of [x, y] points for each series.
+ * `x` and `y` are { label, log, show, ticks, counts }; an axis that `counts` has whole ticks, and
+ * one with `ticks`, even none, has margins. `series` is a list of { label, dots, line, dashed }.
+ * `draw` takes a list of [x, y] points for each series.
  */
 export function chart({ x, y, series, signal, height = 280 }) {
   const element = h("div.chart", { role: "img", ariaLabel: `${y.label} against ${x.label}` });
@@ -18,9 +20,13 @@ export function chart({ x, y, series, signal, height = 280 }) {
     width: 300,
     height,
     padding: [10, 20, 0, 0],
+    legend: { markers: { stroke: (_, at) => `var(${tone(series[at - 1], at - 1)})` } },
     cursor: { y: false, drag: { x: false } },
-    scales: { x: { time: false, range: x.ticks && padded }, y: { range: y.log && padded } },
-    axes: [across.axis, { ...up.axis, size: 62 }],
+    scales: { x: { time: false, range: x.ticks ? padded : tight }, y: { range: y.log && padded } },
+    axes: [
+      { ...across.axis, space: 60 },
+      { ...up.axis, size: 62 },
+    ],
     series: [{ label: x.label, value: across.value }, ...series.map(styled(up))],
   };
   const plot = new uPlot(options, [[], ...series.map(() => [])], element);
@@ -50,12 +56,14 @@ export function chart({ x, y, series, signal, height = 280 }) {
   return { element, draw };
 }
 
+const tight = (_, low, high) => [Math.floor(low ?? 0), Math.max(high, Math.floor(low) + 1)];
+
 function padded(_, low, high) {
   const margin = (high - low || 1) * 0.04;
   return low == null ? [0, 1] : [low - margin, high + margin];
 }
 
-function scale({ label, log, show = number, ticks }) {
+function scale({ label, log, show = number, ticks, counts }) {
   const place = (value) => (log ? (value > 0 ? Math.log10(value) : null) : value);
   const text = (placed) => (placed == null ? "–" : show(log ? 10 ** placed : placed));
   const axis = {
@@ -69,6 +77,8 @@ function scale({ label, log, show = number, ticks }) {
     ticks: { show: false },
     values: (_, splits) => splits.map(text),
   };
+  if (counts)
+    axis.incrs = [0, 1, 2, 3, 4, 5, 6].flatMap((power) => [1, 2, 5].map((n) => n * 10 ** power));
   if (ticks?.length) axis.splits = () => ticks.map(place);
   else if (log) axis.splits = (_, __, low, high) => roundLogarithms(low, high);
   return { place, axis, value: (_, placed) => text(placed) };
@@ -77,19 +87,26 @@ function scale({ label, log, show = number, ticks }) {
 /** The logarithms of a few round numbers between 10^low and 10^high. */
 function roundLogarithms(low, high) {
   const span = high - low;
-  const factors = span > 2.5 ? [1] : span > 1 ? [1, 2, 5] : [1, 1.5, 2, 3, 4, 5, 7];
+  if (span < 1) return roundNumbers(10 ** low, 10 ** high).map(Math.log10);
+  const factors = span > 2.5 ? [1] : [1, 2, 5];
   const found = [];
   for (let power = Math.floor(low); power <= high; power += Math.ceil(span / 7) || 1) {
     found.push(...factors.map((factor) => power + Math.log10(factor)));
   }
-  const within = found.filter((tick) => low <= tick && tick <= high);
-  return within.length > 1 ? within : [low + span / 10, high - span / 10];
+  return found.filter((tick) => low <= tick && tick <= high);
+}
+
+function roundNumbers(low, high) {
+  const unit = 10 ** Math.floor(Math.log10((high - low) / 6));
+  const step = unit * [1, 2, 5, 10].find((factor) => (high - low) / (factor * unit) <= 6);
+  const ticks = Array.from({ length: 7 }, (_, at) => (Math.ceil(low / step) + at) * step);
+  return ticks.filter((tick) => tick <= high);
 }
 
 const styled =
   (up) =>
   ({ label, dots, line = !dots, dashed }, at) => {
-    const stroke = colour(dashed ? "--muted" : `--series-${at % COLOURS}`);
+    const stroke = colour(tone({ dashed }, at));
     const fill = line ? stroke : () => `${stroke()}80`;
     return {
       label,

@@ -40,21 +40,26 @@ function columnCard(dataset, column, spread, excluded) {
   const apply = h("button.primary", { hidden: true }, "Apply");
   const types = select(TYPES, { value: type, ariaLabel: `Type of ${name}` });
   types.onchange = () => (apply.hidden = types.value === type);
-  const used = h("input", { type: "checkbox", checked: true, ariaLabel: `Learn from ${name}` });
+  const used = h("input", {
+    type: "checkbox",
+    checked: !excluded.has(name),
+    ariaLabel: `Learn from ${name}`,
+  });
   used.onchange = () => (used.checked ? excluded.delete(name) : excluded.add(name));
-  const gaps = missing > 0 && h("span.gaps", {}, ` · ${count(missing)} missing`);
+  const gaps = missing > 0 && h("span.gaps", {}, `${count(missing)} missing`);
   return h(
     "form.column",
     { onsubmit, ariaLabel: name },
-    h("div.title", {}, h("label", { title: name }, used, h("h3.clipped", {}, name)), types),
-    type === "category" ? commonest(spread) : histogram(spread),
-    h("p.muted", {}, `${count(distinct)} distinct`, gaps),
+    h("label", { title: name }, used, h("h3.clipped", {}, name)),
+    type === "category" || spread.values?.length <= BARS ? shares(spread) : histogram(spread),
+    h("footer", {}, h("p.muted", {}, `${count(distinct)} distinct`, gaps), types),
     apply,
     outcome,
   );
 }
 
-function commonest({ values, counts, other }) {
+function shares({ values, counts, other }) {
+  if (!counts.length) return h("p.muted", {}, "No values");
   const total = counts.reduce((sum, n) => sum + n, other);
   const shown = values.length > BARS ? BARS - 1 : BARS;
   const entries = values.slice(0, shown).map((value, at) => [String(value), counts[at]]);
@@ -64,12 +69,14 @@ function commonest({ values, counts, other }) {
 }
 
 function histogram({ values, edges, counts }) {
-  if (!counts.length) return h("p.muted", {}, "No values");
   const text = (value) => (typeof value === "string" ? value.slice(0, 10) : number(value));
   const [marks, most] = [(values ?? edges).map(text), Math.max(...counts)];
   const bin = (n, at) => {
     const range = values ? marks[at] : `${marks[at]} to ${marks[at + 1]}`;
-    return h(n ? "span.some" : "span", { "--length": n / most, title: `${range}: ${count(n, "row")}` });
+    return h(n ? "span.some" : "span", {
+      "--length": n / most,
+      title: `${range}: ${count(n, "row")}`,
+    });
   };
   const ariaLabel = `Histogram, highest at ${marks[counts.indexOf(most)]}`;
   return h(

@@ -16,11 +16,11 @@ export const readingFields = () =>
     field("Header", choice("header", ["true", "In the first row"], ["false", "None"])),
     field("Total row", choice("total_row", ["true", "Leave it out"], ["false", "Keep it"])),
     field("Skip rows", typed("skip_rows", "Automatic", "number")),
-    field("Date format", typed("date_format", "%d/%m/%Y")),
-    field("Encoding", typed("encoding", "cp1251")),
+    field("Date format", typed("date_format", "e.g. %d/%m/%Y")),
+    field("Encoding", typed("encoding", "e.g. cp1251")),
     field("Sheet", typed("sheet", "Name or number")),
-    field("Missing value", typed("missing", "-999")),
-    field("Type", typed("type", "zip:category")),
+    field("Missing value", typed("missing", "e.g. -999")),
+    field("Type", typed("type", "e.g. zip:category")),
   );
 
 /** The form's filled fields, as a query. */

@@ -3,12 +3,13 @@
 import { get, path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { count, number, percent, runTitle } from "../lib/format.js";
-import { judged, metricsIn } from "../lib/metrics.js";
+import { judged } from "../lib/metrics.js";
 import { card, empty, field, fold, later, select } from "./basics.js";
 import { chart } from "./chart.js";
 import { bars, table } from "./tables.js";
 
 const MOST_BARS = 10;
+const ERRORS = { log_loss: "log loss", rmse: "RMSE" };
 
 /** What has since been deleted, or was never measured, is no failure of the page. */
 const absent = (error) => {
@@ -47,11 +48,19 @@ async function confusion(run, counts) {
 async function scatter(run, signal) {
   const { items } = await get(path`runs/${run.id}/predictions`);
   if (!items.length) return empty("No rows were held out.");
-  const series = [{ label: "Predicted", dots: 6 }, { label: "Exact", dashed: true }];
+  const series = [
+    { label: "Predicted", dots: 6 },
+    { label: "Exact", dashed: true },
+  ];
   const axes = { x: { label: "Actual", ticks: [] }, y: { label: "Predicted" } };
   const plot = chart({ ...axes, series, signal });
   const targets = typeof items[0].actual === "object" ? Object.keys(items[0].actual) : null;
-  const target = targets && select(targets.map((name) => [name, name]), { onchange: draw });
+  const target =
+    targets &&
+    select(
+      targets.map((name) => [name, name]),
+      { onchange: draw },
+    );
   function draw() {
     const of = (value) => (target ? value[target.value] : value);
     const points = items.map(({ actual, predicted }) => [of(actual), of(predicted)]);
@@ -65,7 +74,7 @@ async function scatter(run, signal) {
 export function importanceCard(run) {
   const about = h("span", {}, "How much the error rises when a column is shuffled.");
   const measured = get(path`models/${runTitle(run)}/importance`).then(({ metric, columns }) => {
-    fill(about, `How much ${metricsIn({ [metric]: 0 })[0].label} rises when a column is shuffled.`);
+    fill(about, `How much the ${ERRORS[metric]} rises when a column is shuffled.`);
     const most = columns[0].importance;
     const entries = columns.map(({ name, importance }) => [
       name,

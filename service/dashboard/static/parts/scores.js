@@ -19,7 +19,9 @@ export function scoresCard(metrics, task) {
   const { scores, rows } = judged(metrics);
   const guess = task === "regression" ? "the mean" : "the commonest class";
   const about = `On ${count(scores.row_count, `${rows} row`)}. The baseline always guesses ${guess}.`;
-  const tiles = metricsIn(scores).slice(0, 4).map((metric) => tile(metric, scores, metrics.baseline));
+  const tiles = metricsIn(scores)
+    .slice(0, 4)
+    .map((metric) => tile(metric, scores, metrics.baseline));
   const verdict =
     metrics.beats_incumbent != null &&
     h("p", {}, `It ${metrics.beats_incumbent ? "beats" : "does not beat"} the incumbent.`);

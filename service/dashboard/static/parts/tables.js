@@ -3,7 +3,12 @@ import { fill, h } from "../lib/dom.js";
 import { attempt, outcomeArea } from "./basics.js";
 
 const row = ([first, ...cells]) =>
-  h("tr", {}, h("th", { scope: "row" }, first), cells.map((cell) => h("td", {}, cell)));
+  h(
+    "tr",
+    {},
+    h("th", { scope: "row" }, first),
+    cells.map((cell) => h("td", {}, cell)),
+  );
 
 /** It scrolls within itself, by keyboard too, where it is wider than the page. */
 export const table = (label, head, rows, kind = "plain") =>
@@ -13,7 +18,15 @@ export const table = (label, head, rows, kind = "plain") =>
     h(
       `table.${kind}`,
       {},
-      h("thead", {}, h("tr", {}, head.map((title) => h("th", { scope: "col" }, title)))),
+      h(
+        "thead",
+        {},
+        h(
+          "tr",
+          {},
+          head.map((title) => h("th", { scope: "col" }, title)),
+        ),
+      ),
       h("tbody", {}, rows.map(row)),
     ),
   );

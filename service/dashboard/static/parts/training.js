@@ -14,7 +14,11 @@ const NETWORKS = {
   "Search hidden units (fnnrw)": { spec: { type: "fnnrw" }, search: SIZES },
   "Search settings (bpnn)": { search: {} },
 };
-const TASKS = { "By the target": {}, Classification: { task: "classification" }, Regression: { task: "regression" } };
+const TASKS = {
+  "By the target": {},
+  Classification: { task: "classification" },
+  Regression: { task: "regression" },
+};
 const VALIDATIONS = {
   "By the table's size": {},
   "Each row once (5 folds)": { validation: { folds: 5 } },
@@ -68,7 +72,13 @@ export function trainingForm(dataset, excluded) {
     outcome,
     fold(
       "More options",
-      h("div.fields.wide", {}, field("Task", task), field("Held-out rows", validation), field("Time limit in seconds", limit)),
+      h(
+        "div.fields.wide",
+        {},
+        field("Task", task),
+        field("Held-out rows", validation),
+        field("Time limit in seconds", limit),
+      ),
       field("Any other fields of the run, as JSON", extra),
     ),
   );

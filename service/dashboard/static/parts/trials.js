@@ -29,19 +29,23 @@ export function trials(signal) {
 
 function ranking(leaderboard, metrics) {
   const names = [...new Set(leaderboard.flatMap(({ values }) => Object.keys(values)))];
-  const head = ["Trial", ...names, "Loss", ...metrics.map(({ label }) => label), "Time", "Outcome"];
+  const head = ["Trial", "Outcome", ...names, "Loss", ...metrics.map(({ label }) => label), "Time"];
   const rows = leaderboard.map((trial) => [
     trial.number,
+    outcome(trial),
     ...names.map((name) => setting(trial.values[name])),
     number(trial.loss),
     ...metrics.map(({ name, show }) => show(trial.scores[name])),
     duration(trial.seconds),
-    outcome(trial),
   ]);
   return table("Leaderboard", head, rows);
 }
 
 function outcome({ share, state, error }) {
   if (!share) return error ?? state;
-  return h("span.badge.succeeded", {}, share === 1 ? "published" : `${percent(share)} of the blend`);
+  return h(
+    "span.badge.succeeded",
+    {},
+    share === 1 ? "published" : `${percent(share)} of the blend`,
+  );
 }

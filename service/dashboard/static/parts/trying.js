@@ -14,7 +14,9 @@ const TYPING_MS = 250;
 
 export async function tryingCards(model, reference) {
   const known = await categories(model);
-  const inputs = model.inputs.map((c, at) => control(c, model.example[c.name], known.get(c.name), at));
+  const inputs = model.inputs.map((c, at) =>
+    control(c, model.example[c.name], known.get(c.name), at),
+  );
   const fields = inputs.map(({ name, element }) => field(name, element));
   const rest = fields.slice(FIELDS_IN_VIEW);
   const [answer, command] = [outcomeArea(), h("code")];
@@ -63,15 +65,21 @@ function control({ name, type, boolean, distinct }, example, known, at) {
     // As a number, since text would be read with the training file's decimal mark.
     return { name, element, read: () => (element.value ? element.valueAsNumber : null) };
   }
-  const values = boolean ? [true, false] : ((type === "category" && known) || []);
+  const values = boolean ? [true, false] : (type === "category" && known) || [];
   const isComplete = values.length >= distinct && values.every((v) => String(v).length < 200);
   if (isComplete && values.includes(example)) {
     const options = [...values.map(String).entries(), ["", "(missing)"]];
     const element = select(options, { value: values.indexOf(example) });
     return { name, element, read: () => values[element.value] ?? null };
   }
-  const input = h("input", { value: example });
-  const list = h("datalist", { id: `values-${at}` }, values.map((value) => h("option", { value })));
+  const input = h("input", {
+    value: type === "datetime" ? example?.replace("T00:00:00Z", "") : example,
+  });
+  const list = h(
+    "datalist",
+    { id: `values-${at}` },
+    values.map((value) => h("option", { value })),
+  );
   input.setAttribute("list", list.id);
   // An input drops line breaks, so an example that has not been changed is sent as it is.
   const untouched = input.value;

@@ -15,7 +15,9 @@ export async function versionsCard({ name, version: present }) {
   function promotion(version) {
     const onclick = attempt(outcome, async () => {
       // Refused if someone else has moved it since this page was shown.
-      await send("PUT", path`models/${name}/aliases/production`, { json: { version, expected_version } });
+      await send("PUT", path`models/${name}/aliases/production`, {
+        json: { version, expected_version },
+      });
       go(link("models", `${name}@${version}`));
     });
     return h("button", { onclick, ariaLabel: `Promote version ${version}` }, "Promote");
@@ -35,7 +37,9 @@ export async function versionsCard({ name, version: present }) {
   const about = [
     "Calls to plain ",
     h("code", {}, name),
-    expected_version ? " get the version in production." : " get the latest, until you promote one.",
+    expected_version
+      ? " get the version in production."
+      : " get the latest, until you promote one.",
   ];
   const versions = await listing(path`models/${name}/versions`, "List of versions", head, cells);
   return card("Versions", about, versions, outcome);
