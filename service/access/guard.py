@@ -26,6 +26,7 @@ Headers = dict[bytes, bytes]
 
 _ANYONE_LOCAL = Caller("admin")
 _UNLISTED_CALL = "There is no such call at /docs. Any other path or method"
+_PROXY_HEADERS = {b"forwarded", b"x-forwarded-for", b"x-real-ip"}
 _HOST_AND_PORT = re.compile(r"(?:\[(?P<ipv6>[^]]+)\]|(?P<name>[^:]+))(?::[0-9]+)?")
 
 
@@ -59,24 +60,27 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan" and (rule := scope[RULE]).role:
             headers = dict(scope["headers"])
+            presented = _digest_in(headers)
             try:
-                scope[CALLER] = await self._identify(headers, rule)
+                scope[CALLER] = await self._identify(headers, presented, rule)
                 require(scope, rule.role, _UNLISTED_CALL if rule is UNLISTED else "This call")
             except (UnauthorizedError, ForbiddenError, UnavailableError) as error:
                 return await self._refusal(scope["path"], error)(scope, receive, send)
-            if rule.route.endswith("/events"):
-                send = self._until_revoked(headers, send)
+            # A request can outlast the check of its key: by a slow body, a wait or a stream.
+            if rule.method != "GET":
+                receive = self._receiving_until_revoked(presented, receive)
+            elif rule.route.startswith("/v1/runs/"):
+                send = self._sending_until_revoked(presented, scope, receive, send)
         return await self._app(scope, receive, send)
 
-    async def _identify(self, headers: Headers, rule: Rule) -> Caller:
+    async def _identify(self, headers: Headers, presented: str | None, rule: Rule) -> Caller:
         keyring, database = self._keyring, self._database
         if not keyring.is_current and not database.has_failed:
             await database.passes()
         if keyring.is_open:
-            _check_not_from_web_page(headers)
+            _check_is_local(headers)
             return _ANYONE_LOCAL
         # Digests are compared, so the time this takes says nothing about the key.
-        presented = _digest_in(headers)
         if presented is None:
             raise UnauthorizedError("key_required", "Send the header `Authorization: Bearer KEY`.")
         if caller := keyring.callers_by_digest.get(presented):
@@ -90,20 +94,35 @@ class Guard:
             raise _cannot_check_keys()
         if caller := keyring.callers_by_digest.get(presented):
             return caller
-        raise UnauthorizedError("key_invalid", "This key is unknown, or it has been revoked.")
+        raise _key_invalid()
 
-    def _until_revoked(self, headers: Headers, send: Send) -> Send:
-        """A stream outlasts the check of its key, so each of its parts is checked again."""
-        keyring, presented, has_ended = self._keyring, _digest_in(headers), False
+    def _receiving_until_revoked(self, presented: str | None, receive: Receive) -> Receive:
+        async def receive_or_refuse() -> Message:
+            message = await receive()
+            if message["type"] == "http.request" and not self._keyring.admits(presented):
+                raise _key_invalid()
+            return message
+
+        return receive_or_refuse
+
+    def _sending_until_revoked(
+        self, presented: str | None, scope: Scope, receive: Receive, send: Send
+    ) -> Send:
+        has_ended = False
 
         async def send_or_end(message: Message) -> None:
             nonlocal has_ended
             if has_ended:
                 return
-            is_allowed = keyring.is_open or presented in keyring.callers_by_digest
-            if message.get("more_body") and not is_allowed:
-                has_ended, message = True, {"type": "http.response.body"}
-            await send(message)
+            is_start = message["type"] == "http.response.start"
+            is_last = not is_start and not message.get("more_body")
+            has_ended = not is_last and not self._keyring.admits(presented)
+            if not has_ended:
+                await send(message)
+            elif is_start:
+                await self._refusal(scope["path"], _key_invalid())(scope, receive, send)
+            else:
+                await send({"type": "http.response.body"})
 
         return send_or_end
 
@@ -111,6 +130,10 @@ class Guard:
 def _digest_in(headers: Headers) -> str | None:
     scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
     return digest(key.strip()) if scheme.lower() == b"bearer" else None
+
+
+def _key_invalid() -> UnauthorizedError:
+    return UnauthorizedError("key_invalid", "This key is unknown, or it has been revoked.")
 
 
 def _cannot_check_keys() -> UnavailableError:
@@ -121,17 +144,19 @@ def _cannot_check_keys() -> UnavailableError:
     )
 
 
-def _check_not_from_web_page(headers: Headers) -> None:
+def _check_is_local(headers: Headers) -> None:
     """Any site that the user visits can send requests to loopback, under its own name (DNS
-    rebinding) or under ours. The browser then gives it away in Host or in Origin."""
+    rebinding) or under ours, and so can a proxy. Their headers give them away."""
     host = headers.get(b"host", b"").lower()
-    if not _names_loopback(host):
+    if not _names_loopback(host) or not _PROXY_HEADERS.isdisjoint(headers):
         raise ForbiddenError(
             "host_not_allowed",
-            "Without a key the service answers only as localhost. To reach it under another "
-            "name, make a key with `fitserve keys create` or set FITSERVE_ADMIN_KEY.",
+            "Without a key the service answers only as localhost. To reach it under another name "
+            "or through a proxy, make a key with `fitserve keys create` or set FITSERVE_ADMIN_KEY.",
         )
-    if headers.get(b"origin") not in (None, b"http://" + host):
+    # Images, scripts and frames are fetched without an Origin.
+    is_embedded = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
+    if is_embedded or headers.get(b"origin") not in (None, b"http://" + host):
         raise ForbiddenError(
             "origin_not_allowed", "Without a key the service does not answer other sites' pages."
         )

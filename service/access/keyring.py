@@ -41,6 +41,9 @@ class Keyring:
     def is_current(self) -> bool:
         return self._revision.is_still(self._stamp)
 
+    def admits(self, digest: str | None) -> bool:
+        return self.is_open or digest in self.callers_by_digest
+
     def refresh(self, session: Session) -> None:
         if self.is_current:
             return

@@ -27,7 +27,7 @@ def create(
     from fitserve.service.access.schemas import KeyRequest
     from fitserve.service.revision import Revision
 
-    with _database() as database:
+    with _database(may_be_new=True) as database:
         made = keys.create(Revision(database), KeyRequest(role=role, name=name))
     typer.echo(f"Made {made.id} with the role {role}. Its secret is shown only now.", err=True)
     for warning in made.warnings:
@@ -59,15 +59,17 @@ def revoke(key_id: Annotated[str, typer.Argument(help="As `keys list` shows it."
 
 
 @contextmanager
-def _database() -> Iterator["Database"]:
-    from fitserve.service.database import connect, sessions_of
+def _database(may_be_new: bool = False) -> Iterator["Database"]:
+    from fitserve.service.database import SQLITE_FILE, connect, sessions_of
     from fitserve.service.settings import Settings
     from fitserve.service.upgrade import upgrade
 
     with errors_in_brief():
         settings = Settings()
-        if not settings.database_url and not settings.home.exists():
+        if not settings.database_url and not (settings.home / SQLITE_FILE).exists():
             # Likelier the wrong folder than a new installation, which would then stay open.
+            if not may_be_new:
+                raise SystemExit(f"{settings.home} holds no database. Set FITSERVE_HOME.")
             typer.echo(f"Starting a new store in {settings.home} (FITSERVE_HOME).", err=True)
         engine = connect(settings)
         upgrade(engine)

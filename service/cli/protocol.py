@@ -1,10 +1,16 @@
-"""uvicorn's HTTP, with a bound on headers, and a problem document for what it cannot parse."""
+"""uvicorn's HTTP, with bounds on what a connection holds before any key is checked, and a problem
+document for what it cannot parse."""
 
+import asyncio
+from typing import cast
+
+from starlette.applications import Starlette
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from fitserve.service.problems import MEDIA_TYPE, Problem
 
 MOST_HEAD_BYTES = 2**18
+MOST_SILENCES = 3  # so that a stalled upload first gets its 408
 
 _PROBLEM = Problem(
     title="Bad Request",
@@ -19,16 +25,54 @@ _REFUSAL = (
 
 
 class Protocol(HttpToolsProtocol):
-    _head_bytes = 0
+    # Both count since the request last got further: its headers ended, or some body came.
+    _head_bytes = 0  # which covers the trailers of a chunked body too
+    _silences = 0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._look_later()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        request = self.scope
+        self._head_bytes += len(data)
         super().data_received(data)
-        # Headers are held in memory before any key is checked. They end where the method is set.
-        is_more_head = request is not None and request is self.scope and "method" not in request
-        self._head_bytes = self._head_bytes + len(data) if is_more_head else 0
         if self._head_bytes > MOST_HEAD_BYTES and not self.transport.is_closing():
             self.send_400_response("")
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = self._silences = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        if not self.cycle.response_complete:  # the rest of a refused body keeps nothing open
+            self._silences = 0
+        super().on_body(body)
+
+    def _look_later(self) -> None:
+        """One slow timer a connection, since one for each request would slow predictions."""
+        limits = cast(Starlette, self.config.app).state.limits
+        self._timer = self.loop.call_later(limits.max_silence_seconds, self._close_if_stalled)
+
+    def _close_if_stalled(self) -> None:
+        self._silences = self._silences + 1 if self._awaits_client else 0
+        if self._silences < MOST_SILENCES:
+            self._look_later()
+        else:
+            self.transport.close()
+
+    @property
+    def _awaits_client(self) -> bool:
+        if self.timeout_keep_alive_task:  # between requests, which uvicorn bounds
+            return False
+        if self.cycle is None or self.cycle.response_complete:
+            return True
+        is_held_up = self.flow.read_paused or self.cycle.waiting_for_100_continue
+        return self.cycle.more_body and not is_held_up
 
     def send_400_response(self, msg: str) -> None:
         self.transport.write(STATUS_LINE[400] + _REFUSAL)

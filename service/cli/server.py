@@ -24,6 +24,9 @@ from fitserve.service.telemetry import log_as_json
 GRACE_SECONDS = 7  # for requests under way
 DEADLINE_SECONDS = 9  # for everything, such as handing runs back to a database that hangs
 
+# Load balancers keep idle connections for a minute, and answer 502 if we close one as they send.
+KEEP_ALIVE_SECONDS = 75
+
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 log = logging.getLogger(__name__)
@@ -40,6 +43,7 @@ class _Server(uvicorn.Server):
             proxy_headers=False,
             http=Protocol,
             ws="none",
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
         super().__init__(config)

@@ -7,6 +7,7 @@ import pytest
 
 from fitserve.service.settings import Limits, Settings
 from tests.servers import FITSERVE, ROOT, environment
+from tests.service.access.support import command
 
 
 @pytest.mark.parametrize(
@@ -20,12 +21,20 @@ from tests.servers import FITSERVE, ROOT, environment
     ],
 )
 def test_wrong_setting_is_named_in_one_line(tmp_path, setting, value, named):
-    env = environment(home=tmp_path, **{setting: value})
-    ended = subprocess.run([FITSERVE, "migrate"], env=env, capture_output=True, text=True)
-    [line] = ended.stderr.splitlines()
-    assert ended.returncode == 1
+    ended = command(tmp_path, "migrate", **{setting: value})
+    [line] = ended.output.splitlines()
+    assert ended.exit_code == 1
     assert named in line
     assert "hunter2" not in line
+
+
+@pytest.mark.parametrize("words", ["keys list", "keys revoke key_0", "backup copy"])
+def test_command_on_a_mistyped_home_says_so_and_makes_nothing(tmp_path, monkeypatch, words):
+    monkeypatch.chdir(tmp_path)
+    ended = command(tmp_path / "mistyped", *words.split())
+    assert ended.exit_code == 1
+    assert "FITSERVE_HOME" in ended.output
+    assert not any(tmp_path.iterdir())
 
 
 def test_docs_list_exactly_the_settings_that_exist():

@@ -1,13 +1,19 @@
 import json
-import subprocess
+import os
+import socket
 from contextlib import ExitStack, contextmanager
 
 import httpx
 import psutil
+from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
+from typer.testing import CliRunner
 
+from fitserve.service.app import create_app
+from fitserve.service.cli import main
+from fitserve.service.settings import Settings
 from tests.calls import answer
-from tests.servers import FITSERVE, environment
+from tests.servers import environment
 
 ADMIN_KEY = "a-key-of-enough-length"
 
@@ -22,12 +28,26 @@ def make_key(client, role, **fields):
 
 def connect(server, key=None):
     headers = bearer(key) if key else {}
-    return httpx.Client(base_url=server.url, headers=headers, timeout=120, trust_env=False)
+    lasting = httpx.Limits(keepalive_expiry=None)  # so that it stays with one process
+    return httpx.Client(
+        base_url=server.url, headers=headers, timeout=120, limits=lasting, trust_env=False
+    )
 
 
-def command(home, *words):
-    env = environment(home=home)
-    return subprocess.run([FITSERVE, *words], env=env, capture_output=True, text=True)
+def raw_connection(server):
+    return socket.create_connection(("127.0.0.1", server.client.base_url.port), 60)
+
+
+def in_process(home, **settings):
+    """Nothing listens, so any address can be named."""
+    app = create_app(Settings(home=home, training=False, **settings))
+    return TestClient(app, base_url="http://localhost")
+
+
+def command(home, *words, **settings):
+    """`fitserve`, in this process: a new one would spend a second or two on imports."""
+    env = dict.fromkeys(os.environ) | environment(home=home, **settings)
+    return CliRunner().invoke(main.app, list(map(str, words)), env=env, catch_exceptions=False)
 
 
 def entries(server):

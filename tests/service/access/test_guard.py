@@ -1,5 +1,4 @@
 import re
-import socket
 
 import pytest
 from fastapi.routing import iter_route_contexts
@@ -9,7 +8,7 @@ from fitserve.service.access.rules import UNLISTED, rule_for
 from fitserve.service.app import create_app
 from fitserve.service.settings import Settings
 from tests.calls import FLAT, answer, refusal
-from tests.service.access.support import ADMIN_KEY, bearer, connect, make_key
+from tests.service.access.support import ADMIN_KEY, bearer, connect, make_key, raw_connection
 
 ROLES = [None, "predict", "train", "admin"]
 
@@ -33,10 +32,6 @@ def calls_of(app):
             yield from ((method, path) for method in route.methods)
         else:  # a mounted folder
             yield "GET", f"{path}/x"
-
-
-def raw_connection(server):
-    return socket.create_connection(("127.0.0.1", server.client.base_url.port), 30)
 
 
 def without_rule(app):
@@ -157,6 +152,21 @@ def test_without_a_key_other_sites_pages_are_refused(client, origin):
     refusal(response, 403, "origin_not_allowed")
 
 
+@pytest.mark.parametrize("site", ["cross-site", "same-site"])
+def test_without_a_key_other_sites_pages_cannot_embed_a_call(client, site):
+    refusal(client.get("/v1/runs", headers={"Sec-Fetch-Site": site}), 403, "origin_not_allowed")
+    assert client.get("/", headers={"Sec-Fetch-Site": site}).status_code == 200  # a link to us
+    answer(client.get("/v1/runs", headers={"Sec-Fetch-Site": "same-origin"}))
+
+
+@pytest.mark.parametrize("header", ["Forwarded", "X-Forwarded-For", "X-Real-IP"])
+def test_a_proxy_needs_a_key(client, locked, header):
+    assert "proxy" in refusal(
+        client.get("/v1/runs", headers={header: "x"}), 403, "host_not_allowed"
+    )
+    answer(locked.client.get("/v1/runs", headers={header: "x"}))
+
+
 def test_without_a_key_other_sites_pages_cannot_make_one(client):
     response = client.post("/v1/keys", json={}, headers={"Origin": "https://site.example"})
     refusal(response, 403, "origin_not_allowed")
@@ -168,6 +178,10 @@ def test_what_is_not_http_gets_a_problem(locked):
         assert b'"code":"invalid_http"' in connection.makefile("rb").read()
 
 
-def test_endless_headers_are_cut_off(locked):
+CHUNKED = b"POST /v1/runs HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+
+@pytest.mark.parametrize("start", [b"GET /healthz HTTP/1.1\r\n", CHUNKED + b"0\r\n"])
+def test_endless_headers_and_trailers_are_cut_off(locked, start):
     with raw_connection(locked) as connection, pytest.raises(ConnectionError):
-        connection.sendall(b"GET /healthz HTTP/1.1\r\nX-Long: " + b"x" * 2**25)
+        connection.sendall(start + b"X-Long: " + b"x" * 2**25)

@@ -1,23 +1,29 @@
 import hashlib
+import json
 import re
 import time
 
 import pytest
 from alembic import command as alembic
 from alembic.config import Config
-from fastapi.testclient import TestClient
 from sqlalchemy import create_engine
 
-from fitserve.service.app import create_app
-from fitserve.service.settings import Settings
-from tests.calls import answer, refusal, start_endless
-from tests.service.access.support import bearer, client_of_each_process, command, make_key
+from tests.calls import FLAT, answer, predict, refusal, start_endless
+from tests.servers import FLATS
+from tests.service.access.support import (
+    bearer,
+    client_of_each_process,
+    command,
+    connect,
+    in_process,
+    make_key,
+    raw_connection,
+)
 
 
-def in_process(home, **settings):
-    """Nothing listens, so any address can be named."""
-    app = create_app(Settings(home=home, training=False, **settings))
-    return TestClient(app, base_url="http://localhost")
+def head_of(call, key, *headers):
+    lines = [f"{call} HTTP/1.1", "Host: localhost", f"Authorization: Bearer {key}", *headers]
+    return "\r\n".join([*lines, "", ""]).encode()
 
 
 def test_secret_is_shown_once_and_stored_hashed(locked):
@@ -54,16 +60,53 @@ def test_key_works_everywhere_at_once_and_nowhere_a_second_after_it_is_revoked(l
         assert made["id"] not in second.get("/v1/keys").text
 
 
-def test_revoking_a_key_ends_its_streams(locked):
+def test_revoking_a_key_ends_its_streams_and_waits(locked):
     client, made = locked.client, make_key(locked.client, "train")
     url = start_endless(client, "flats")
-    with client.stream("GET", f"{url}/events", headers=bearer(made["key"])) as stream:
-        lines = stream.iter_lines()
-        assert next(lines).startswith("data:")
-        answer(client.delete(f"/v1/keys/{made['id']}"), 204)
-        assert sum(1 for _ in zip(range(1000), lines, strict=False)) < 1000
-    assert answer(client.get(url))["state"] == "running"
-    answer(client.post(f"{url}/cancel"))
+    with connect(locked, made["key"]) as holder, raw_connection(locked) as waiting:
+        waiting.sendall(head_of(f"GET {url}?wait=100", made["key"]))
+        with holder.stream("GET", f"{url}/events") as stream:
+            lines = stream.iter_lines()
+            assert next(lines).startswith("data:")
+            answer(client.delete(f"/v1/keys/{made['id']}"), 204)
+            assert sum(1 for _ in zip(range(200), lines, strict=False)) < 200
+        assert answer(client.get(url))["state"] == "running"
+        time.sleep(1)
+        answer(client.post(f"{url}/cancel"))
+        assert waiting.recv(12) == b"HTTP/1.1 401"
+
+
+def test_request_begun_before_its_key_is_revoked_cannot_be_finished_after(locked):
+    made = make_key(locked.client, "admin")
+    bodies = {
+        "/v1/keys": ("application/json", b'{"role": "admin"}'),
+        "/v1/models/flats/predict": ("application/json", json.dumps({"rows": [FLAT]}).encode()),
+        "/v1/datasets?name=late": ("text/csv", FLATS.read_bytes()),
+    }
+    connections = {path: raw_connection(locked) for path in bodies}
+    for path, (kind, body) in bodies.items():
+        more = f"Content-Type: {kind}", f"Content-Length: {len(body)}", "Expect: 100-continue"
+        connections[path].sendall(head_of(f"POST {path}", made["key"], *more))
+        assert connections[path].recv(100).startswith(b"HTTP/1.1 100")
+    answer(locked.client.delete(f"/v1/keys/{made['id']}"), 204)
+    time.sleep(1)
+    for path, (_, body) in bodies.items():
+        with connections[path] as connection:
+            connection.sendall(body)
+            assert connection.recv(12) == b"HTTP/1.1 401", path
+
+
+def test_backup_of_a_running_service_restores_its_keys_rows_and_models(locked, tmp_path):
+    key, copy = make_key(locked.client, "train")["key"], tmp_path / "copy"
+    assert command(locked.home, "backup", copy).exit_code == 0
+    again = command(locked.home, "backup", copy)
+    assert (again.exit_code, "Name a new one" in again.output) == (1, True)
+    with in_process(copy) as restored:
+        refusal(restored.get("/v1/runs"), 401, "key_required")
+        restored.headers.update(bearer(key))
+        assert predict(restored, "flats") == predict(locked.client, "flats")
+        url = "/v1/datasets/flats/rows"
+        assert answer(restored.get(url)) == answer(locked.client.get(url))
 
 
 def test_first_key_closes_the_service_for_good_but_the_operator_can_get_back_in(tmp_path):
@@ -79,7 +122,7 @@ def test_first_key_closes_the_service_for_good_but_the_operator_can_get_back_in(
         answer(client.get("/v1/keys", headers=bearer(secret.strip())))
         key_id, role, _, name = command(tmp_path, "keys", "list").stdout.split()
         assert (role, name) == ("admin", "spare")
-        assert command(tmp_path, "keys", "revoke", key_id).returncode == 0
+        assert command(tmp_path, "keys", "revoke", key_id).exit_code == 0
         time.sleep(1)
         refusal(client.get("/v1/keys", headers=bearer(secret.strip())), 401, "key_invalid")
 

@@ -9,7 +9,15 @@ from fitserve.service.settings import Settings
 from tests.calls import FLAT, answer, predict, refusal, train, upload
 from tests.servers import eventually, serving
 from tests.service.access.cluster import own_cluster
-from tests.service.access.support import ADMIN_KEY, bearer, connect, make_key, measured, suspended
+from tests.service.access.support import (
+    ADMIN_KEY,
+    bearer,
+    connect,
+    in_process,
+    make_key,
+    measured,
+    suspended,
+)
 
 URL = "/v1/models/flats/predict"
 
@@ -34,12 +42,15 @@ def is_ready(client):
     return client.get("/readyz").status_code == 200
 
 
-def test_while_the_database_is_stopped_known_keys_may_only_predict(cluster, service):
+def test_while_the_database_is_stopped_known_keys_may_only_predict_for_a_time(cluster, service):
     admin = service.client
+    strict = in_process(service.home, database_url=cluster.url, key_grace_seconds=1)
     kept, revoked = make_key(admin, "train"), make_key(admin, "predict")
     expected = predict(admin, "flats")
     answer(admin.delete(f"/v1/keys/{revoked['id']}"), 204)  # a change after the model was loaded
-    with connect(service, kept["key"]) as client:
+    with connect(service, kept["key"]) as client, strict:
+        strict.headers.update(bearer(kept["key"]))
+        assert predict(strict, "flats") == expected
         cluster.stop()
         try:
             assert "database" in refusal(client.get("/readyz"), 503, "database_unavailable")
@@ -51,13 +62,15 @@ def test_while_the_database_is_stopped_known_keys_may_only_predict(cluster, serv
                 client.post(URL, json={"dataset": "flats"}),
                 client.post("/v1/models/other/predict", json={"rows": [FLAT]}),
                 client.post(URL, json={"rows": [FLAT]}, headers=bearer(revoked["key"])),
+                strict.post(URL, json={"rows": [FLAT]}),
             ]:
                 refusal(response, 503, "database_unavailable")
             answer(client.get("/healthz"))
             assert "\nfitserve_database_up 0" in client.get("/metrics").text
         finally:
             cluster.start()
-        eventually(lambda: is_ready(client))
+        eventually(lambda: is_ready(client) and is_ready(strict))
+        assert predict(strict, "flats") == expected
         answer(client.get("/v1/runs"))
         assert measured(client, "fitserve_database_up") == 1
 
@@ -72,21 +85,6 @@ def test_while_the_database_hangs_predictions_and_probes_answer(cluster, service
         refusal(client.get("/v1/runs"), 503, "database_unavailable")
     eventually(lambda: is_ready(client))
     answer(client.get("/v1/runs"))
-
-
-def test_after_the_grace_period_keys_wait_for_the_database(cluster, service):
-    settings = {"database_url": cluster.url, "admin_key": ADMIN_KEY, "key_grace_seconds": 1.5}
-    app = create_app(Settings(home=service.home, training=False, **settings))
-    with TestClient(app, headers=bearer(ADMIN_KEY)) as client:
-        expected = predict(client, "flats")
-        cluster.stop()
-        try:
-            time.sleep(1.5)
-            refusal(client.post(URL, json={"rows": [FLAT]}), 503, "database_unavailable")
-        finally:
-            cluster.start()
-        eventually(lambda: is_ready(client))
-        assert predict(client, "flats") == expected
 
 
 def test_readiness_names_a_broken_store_and_a_shutdown(tmp_path):

@@ -1,26 +1,20 @@
 import asyncio
 import math
 import subprocess
-from contextlib import suppress
+from contextlib import ExitStack
 
-import psutil
+import pytest
 
 from fitserve.service.cli.relay import Relay, RelayedSignals
 from fitserve.service.runs import signals
 from tests.calls import ENDLESS, answer, predict, start_endless, submit, upload
+from tests.faults.support import descendants, is_gone
 from tests.servers import FITSERVE, environment, eventually, serving
 from tests.service.access.support import (
     client_of_each_process,
-    entries,
     measured,
     serving_processes,
 )
-
-
-def is_gone(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 def test_limit_on_concurrent_runs_holds_for_all_processes(locked):
@@ -50,41 +44,40 @@ def test_wake_ups_cross_processes_without_polling(monkeypatch):
     asyncio.run(exchange())
 
 
-def test_dead_sibling_is_replaced_and_none_outlives_a_killed_parent(tmp_path, monkeypatch):
-    temporary = tmp_path / "temporary"
-    temporary.mkdir()
-    monkeypatch.setenv("TMPDIR", str(temporary))
-    with serving(tmp_path, processes=2, training=False) as server:
-        [sibling] = eventually(lambda: serving_processes(server)[1:])
-        sibling.kill()
-        eventually(lambda: set(serving_processes(server)[1:]) - {sibling})
-        assert list(temporary.glob("fitserve-metrics-*"))
-        family = psutil.Process(server.process.pid).children(recursive=True)
-        server.process.kill()
-        eventually(lambda: all(map(is_gone, family)))
-        assert not list(temporary.glob("fitserve-metrics-*"))
+@pytest.fixture(scope="module")
+def untraining(tmp_path_factory):
+    """Two processes that do not train. The last test here kills them."""
+    folder = tmp_path_factory.mktemp("untraining")
+    with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
+        patch.setenv("TMPDIR", str(folder))
+        server = stack.enter_context(serving(folder, processes=2, training=False))
+        patch.undo()
+        yield server
 
 
-def test_worker_trains_for_servers_that_do_not_and_sigterm_ends_them_all(tmp_path):
-    with serving(tmp_path, processes=2, training=False) as server:
-        client = server.client
-        queued = submit(client, upload(client), wait=1, model="remote")
-        assert answer(queued, 202)["state"] == "queued"
-        with subprocess.Popen([FITSERVE, "worker"], env=environment(home=server.home)) as worker:
-            try:
-                run = answer(client.get(queued.headers["location"], params={"wait": 100}))
-                assert predict(client, "remote")["version"] == run["version"] == 1
-                endless = start_endless(client, run["request"]["dataset"])
-            finally:
-                worker.terminate()
-        assert worker.returncode == 0
-        assert answer(client.get(endless))["state"] == "queued"
+def test_worker_trains_for_servers_that_do_not_and_hands_back_on_sigterm(untraining):
+    client = untraining.client
+    queued = submit(client, upload(client), wait=1, model="remote")
+    assert answer(queued, 202)["state"] == "queued"
+    with subprocess.Popen([FITSERVE, "worker"], env=environment(home=untraining.home)) as worker:
+        try:
+            run = answer(client.get(queued.headers["location"], params={"wait": 100}))
+            assert predict(client, "remote")["version"] == run["version"] == 1
+            endless = start_endless(client, run["request"]["dataset"])
+        finally:
+            worker.terminate()
+    assert worker.returncode == 0
+    run = answer(client.get(endless))
+    assert (run["state"], run["attempts"]) == ("queued", 0)
 
-        eventually(lambda: serving_processes(server)[1:])
-        family = psutil.Process(server.process.pid).children(recursive=True)
-        with client.stream("GET", f"{endless}/events") as stream:
-            server.process.terminate()
-            assert b"queued" in stream.read()
-        assert server.process.wait(60) == 0
-        eventually(lambda: all(map(is_gone, family)))
-        assert {entry["level"] for entry in entries(server)} == {"info"}
+
+def test_dead_sibling_is_replaced_and_none_outlives_a_killed_parent(untraining):
+    server, temporary = untraining, untraining.home.parent
+    [sibling] = eventually(lambda: serving_processes(server)[1:])
+    sibling.kill()
+    eventually(lambda: set(serving_processes(server)[1:]) - {sibling})
+    assert list(temporary.glob("fitserve-metrics-*"))
+    family = descendants(server)
+    server.process.kill()
+    eventually(lambda: all(map(is_gone, family)))
+    assert not list(temporary.glob("fitserve-metrics-*"))
