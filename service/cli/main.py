@@ -91,6 +91,7 @@ def _prepared(**options: object) -> Iterator["Settings"]:
     """The settings under these options, and what must precede importing the service."""
     from fitserve.service.settings import Settings
     from fitserve.service.workers.processes import start_fork_server
+    from fitserve.service.workers.temporary import own_temporary_folder
 
     given = {name: value for name, value in options.items() if value is not None}
     with errors_in_brief(), ExitStack() as stack:
@@ -99,6 +100,6 @@ def _prepared(**options: object) -> Iterator["Settings"]:
             start_fork_server()
         if settings.processes > 1:
             # Not under the home: these files are mapped, and on a full disk that is fatal.
-            folder = TemporaryDirectory(prefix="fitserve-metrics-")
+            folder = TemporaryDirectory(prefix="fitserve-metrics-", dir=own_temporary_folder())
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(folder)
         yield settings

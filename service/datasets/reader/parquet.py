@@ -1,6 +1,6 @@
 """Parquet files."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -29,17 +29,29 @@ def open_parquet(file: TableFile) -> Source:
         check_width(len(names), file.limits)
         row_count = scan.select(pl.len()).collect().item()
     check_expanded_size(8 * row_count * len(names), file.limits)
-    places = [place for place, name in enumerate(names) if not name.startswith(_PANDAS_INDEX)]
 
-    def chunks() -> Iterator[Chunk]:
-        line, size = 1, 0
+    def frames() -> Iterator[pl.DataFrame]:
+        size = 0
         with _refusing_damage():
             for frame in scan.collect_batches(chunk_size=rows_per_chunk(len(names))):
                 size += int(frame.estimated_size())
                 check_expanded_size(size, file.limits)
+                yield frame
+
+    return source_of(schema, frames)
+
+
+def source_of(schema: pl.Schema, frames: Callable[[], Iterator[pl.DataFrame]]) -> Source:
+    names = schema.names()
+    places = [place for place, name in enumerate(names) if not name.startswith(_PANDAS_INDEX)]
+
+    def chunks() -> Iterator[Chunk]:
+        line = 1
+        for frame in frames():
+            with _refusing_damage():
                 columns = [_numbers_or_text(frame.to_series(place)) for place in places]
-                yield Chunk(columns, np.arange(line, line + frame.height))
-                line += frame.height
+            yield Chunk(columns, np.arange(line, line + frame.height))
+            line += frame.height
 
     kept = [names[place] for place in places]
     categories = [at for at, name in enumerate(kept) if schema[name] in (pl.Categorical, pl.Enum)]

@@ -35,7 +35,7 @@ from fitserve.service.datasets.reader.naming import (
 from fitserve.service.datasets.reader.numbers import as_mask, plain_numbers
 from fitserve.service.datasets.reader.overrides import Overrides, ReadAs
 from fitserve.service.datasets.reader.rows import DataRows
-from fitserve.service.datasets.reader.source import Chunk, TableFile
+from fitserve.service.datasets.reader.source import Chunk, Source, TableFile
 from fitserve.service.settings import Limits
 
 MOST_NOTICES = 50
@@ -43,6 +43,7 @@ CATEGORY: ColumnType = "category"
 
 Result = TypeVar("Result")
 Typed = Floats | pl.Series  # numbers and dates, or a category's texts
+Origin = Path | Callable[[TableFile], Source]  # a file, or what opens rows that are not on disk
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Reader:
 
     def __init__(
         self,
-        path: Path,
+        origin: Origin,
         overrides: Overrides,
         limits: Limits,
         scratch: Path,
@@ -67,8 +68,9 @@ class Reader:
         keep: Sequence[str] = (),
         targets: Sequence[str] = (),
     ) -> None:
+        path = scratch if callable(origin) else origin
         self._file = TableFile(path, overrides, limits, [column.name for column in expected])
-        self._source = open_source(self._file, scratch)
+        self._source = origin(self._file) if callable(origin) else open_source(self._file, scratch)
         self._given = given_names(self._source.names, overrides.column_name)
         present, self._name_notices = distinct_names(self._given)
         self._rows = DataRows(self._source, self._file)
