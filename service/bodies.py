@@ -2,16 +2,17 @@
 
 import asyncio
 import zlib
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine
 from typing import Any, Literal
 
 import orjson
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
+from starlette.types import Message
 
 from fitserve.models.core.errors import InvalidInputError, listed
-from fitserve.service.errors import TooLargeError, UnsupportedMediaError
+from fitserve.service.errors import StalledError, TooLargeError, UnsupportedMediaError
 from fitserve.service.settings import Limits
 
 BodyLimit = Literal[
@@ -24,10 +25,11 @@ _PIECE_BYTES = 2**16  # inflated between two turns of the event loop
 
 class LimitedRequest(Request):
     """A request whose body, however it is read, is decompressed as `Content-Encoding` says and
-    refused once it passes the named limit, before or after that."""
+    refused once it passes the named limit, before or after that, or once it stalls."""
 
     def __init__(self, request: Request, limit: BodyLimit) -> None:
-        super().__init__(request.scope, request.receive)
+        limits = request.app.state.limits
+        super().__init__(request.scope, lambda: unless_stalled(request.receive(), limits))
         self._limit = limit
 
     async def stream(self) -> AsyncGenerator[bytes, None]:
@@ -57,6 +59,19 @@ def check_size(size: int, limits: Limits, limit: BodyLimit) -> None:
             f"The body is larger than {most:,} bytes. Send less, or raise "
             f"FITSERVE_{limit.upper()}.",
         )
+
+
+async def unless_stalled(piece: Awaitable[Message], limits: Limits) -> Message:
+    """A client that vanished without a word would keep its memory or its file for ever."""
+    try:
+        async with asyncio.timeout(limits.max_silence_seconds):
+            return await piece
+    except TimeoutError:
+        raise StalledError(
+            "upload_stalled",
+            f"No part of the body came for {limits.max_silence_seconds:g} seconds. Send it again, "
+            "or raise FITSERVE_MAX_SILENCE_SECONDS.",
+        ) from None
 
 
 async def _decompressed(pieces: AsyncIterator[bytes], coding: str) -> AsyncIterator[bytes]:

@@ -1,5 +1,6 @@
 """Typed columns to network inputs, in the same way for one row and for millions."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from fitserve.models.core.arrays import Floats
 from fitserve.models.core.examples import Inputs
 from fitserve.models.core.family import Precision, Preparation
 from fitserve.models.core.schema import Column
+from fitserve.models.core.spelling import BOOLEANS, WHOLE
 from fitserve.models.core.table import Batch, Categories
 from fitserve.models.encoding.dates import DATE_PARTS, date_parts
 from fitserve.models.encoding.scaling import Scaler
@@ -56,17 +58,14 @@ class Encoder:
         return (*map(len, self.vocabularies.values()), *[1] * len(self.flagged))
 
     @cached_property
-    def _codes(self) -> dict[str, dict[str | None, int]]:
-        return {
-            name: {text: code for code, text in enumerate(vocabulary, start=1)}
-            for name, vocabulary in self.vocabularies.items()
-        }
+    def code_tables(self) -> dict[str, dict[str | None, int]]:
+        return {name: _code_table(vocabulary) for name, vocabulary in self.vocabularies.items()}
 
     def encode(self, batch: Batch) -> Inputs:
         raw = _raw_numbers(batch, self.numbers, self.dates).T
         gaps = np.isnan(raw)
-        codes = np.empty((len(batch), len(self._codes) + len(self.flagged)), np.int16)
-        for index, (name, known) in enumerate(self._codes.items()):
+        codes = np.empty((len(batch), len(self.code_tables) + len(self.flagged)), np.int16)
+        for index, (name, known) in enumerate(self.code_tables.items()):
             column = batch.categories(name)
             if len(codes) == 1:  # as most requests are; NumPy's calls would be most of the time
                 code = column.codes.item()
@@ -75,19 +74,30 @@ class Encoder:
                 lookup = [known.get(text, 0) for text in (*column.values, None)]
                 codes[:, index] = np.array(lookup, np.int16).take(column.codes)
         if self.flagged:
-            codes[:, len(self._codes) :] = gaps[:, self.flagged]
+            codes[:, len(self.code_tables) :] = gaps[:, self.flagged]
         return Inputs(self.scaler.apply(raw, gaps).astype(self.dtype, order="C"), codes)
 
     def unseen(self, batch: Batch, inputs: Inputs) -> dict[str, list[str]]:
         """By column, the category values in `batch` that training did not learn."""
-        codes = inputs.codes[:, : len(self._codes)]
+        codes = inputs.codes[:, : len(self.code_tables)]
         if np.count_nonzero(codes) == codes.size:
             return {}
         found = {
             name: [t for t in batch.categories(name).counts() if t is not None and t not in known]
-            for name, known in self._codes.items()
+            for name, known in self.code_tables.items()
         }
         return {name: texts for name, texts in found.items() if texts}
+
+
+def _code_table(vocabulary: Vocabulary) -> dict[str | None, int]:
+    """A tensor holds booleans as 1 and 0, and pandas writes 2 as 2.0 in a column with gaps."""
+    table = {text: code for code, text in enumerate(vocabulary, start=1)}
+    if table.keys() <= {*BOOLEANS, None}:
+        table |= {str(bit): table[word] for bit, word in enumerate(BOOLEANS) if word in table}
+    wholes: dict[str | None, int] = {
+        f"{text}.0": code for text, code in table.items() if re.fullmatch(WHOLE, text or "")
+    }
+    return wholes | table
 
 
 def _raw_numbers(batch: Batch, numbers: Sequence[str], dates: Sequence[str]) -> Floats:

@@ -5,6 +5,7 @@ import struct
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import date
 from functools import reduce
 from math import nan
 from operator import iadd, itemgetter
@@ -266,6 +267,8 @@ def _number(column: Column, value: Any) -> float | None:
 
 
 def _date(column: Column, value: Any) -> float | None:
+    if isinstance(value, date):
+        value = value.isoformat()
     if type(value) in (str, int, float):  # 20240131 is a date where the format says so
         text = value if isinstance(value, str) else as_text(value)
         if text in column.spelling.missing:

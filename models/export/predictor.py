@@ -4,9 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from fitserve.models.core.errors import InvalidInputError, Notice
 from fitserve.models.core.schema import Label
 from fitserve.models.encoding.records import read_lists, read_records
+from fitserve.models.export.answers import by_row, require_classes
 from fitserve.models.model import Model, ModelCard, unseen_warnings
 
 Ends = list[float]  # [low, high]
@@ -53,30 +56,23 @@ class Predictor:
         Raises InvalidInputError where the HTTP API answers 422.
         """
         model, card = self._model, self.card
-        _check_options(card, probabilities, threshold, interval)
+        if probabilities:
+            require_classes(model)
+        _check_ranges(threshold, interval)
         if columns is None:
             batch = read_records(card.inputs, list(rows))
         else:
             batch = read_lists(card.inputs, list(columns), list(rows))
-        found = model.predict(batch, threshold, interval)
-        fields: dict[str, Any] = {}
-        if probabilities and card.classes and found.probabilities is not None:
-            fields = {"classes": list(card.classes), "probabilities": found.probabilities.tolist()}
-        if found.intervals is not None:
-            fields["intervals"] = [
-                dict(zip(card.targets, row, strict=True)) if len(row) > 1 else row[0]
-                for row in found.intervals.tolist()
-            ]
-        return Answer(model.answers(found), unseen_warnings(found.unseen), **fields)
+        found = model.predict(batch, threshold, interval, probabilities=probabilities)
+        fields: dict[str, Any] = {
+            name: items.tolist() if isinstance(items, np.ndarray) else items
+            for name, items in by_row(model, found).items()
+        }
+        classes = list(card.classes or ()) if probabilities else None
+        return Answer(warnings=unseen_warnings(found.unseen), classes=classes, **fields)
 
 
-def _check_options(
-    card: ModelCard, probabilities: bool, threshold: float | None, interval: float | None
-) -> None:
-    if probabilities and card.classes is None:
-        raise InvalidInputError(
-            "probabilities_need_classes", "A regression has no `probabilities`. Leave that out."
-        )
+def _check_ranges(threshold: float | None, interval: float | None) -> None:
     if threshold is not None and not 0 <= threshold <= 1:
         raise InvalidInputError("invalid_request", "`threshold` must be from 0 to 1.")
     if interval is not None and not 0 < interval < 1:

@@ -1,18 +1,20 @@
 """Predictions as JSON, CSV or Parquet."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import IO, Any
 
-import numpy as np
 import orjson
 import polars as pl
 from fastapi import Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
 
 from fitserve.models.core.errors import Notice
 from fitserve.models.core.spelling import number_pattern
+from fitserve.models.export.answers import by_row
 from fitserve.models.model import Model, Predictions, unseen_warnings
 from fitserve.service.datasets.reader.naming import distinct_names
 from fitserve.service.datasets.reader.source import text_of
@@ -56,7 +58,7 @@ def preferred_type(accept: bytes) -> str:
 
 def as_json(served: Served, kept: dict[str, list[Any]], found: Predictions) -> Response:
     """For rows in memory."""
-    body = _fields(served, found)
+    body = _heading(served, found) | by_row(served.model, found)
     if kept:
         body["kept"] = kept
     body["warnings"] = [*map(dict, unseen_warnings(found.unseen))] if found.unseen else []
@@ -72,39 +74,27 @@ def streamed(served: Served, spool: Spool, media_type: str) -> Response:
     with path.open("wb") as file:
         _WRITERS[media_type](served, spool, file)
     headers["Content-Length"] = str(path.stat().st_size)
-    return StreamingResponse(_pieces(path.open("rb")), headers=headers, media_type=media_type)
+    return _FileAnswer(path.open("rb"), headers, media_type)
 
 
-def _pieces(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        yield from iter(partial(file.read, _SEND_BYTES), b"")
+class _FileAnswer(StreamingResponse):
+    """Closes its file, and so frees the disk, even if the caller leaves midway."""
+
+    def __init__(self, file: IO[bytes], headers: dict[str, str], media_type: str) -> None:
+        super().__init__(iter(partial(file.read, _SEND_BYTES), b""), 200, headers, media_type)
+        self._file = file
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            await run_in_threadpool(self._file.close)
 
 
-def _intervals(model: Model, found: Predictions) -> Any:
-    assert found.intervals is not None
-    if len(targets := model.card.targets) == 1:
-        return np.ascontiguousarray(found.intervals[:, 0])
-    return [dict(zip(targets, row, strict=True)) for row in found.intervals.tolist()]
-
-
-def _probabilities(model: Model, found: Predictions) -> Any:
-    return np.ascontiguousarray(found.probabilities)
-
-
-_BY_ROW: dict[str, Callable[[Model, Predictions], Any]] = {
-    "predictions": Model.answers,
-    "probabilities": _probabilities,
-    "intervals": _intervals,
-}
-
-
-def _fields(served: Served, found: Predictions) -> dict[str, Any]:
-    model, (name, number) = served.model, served.key
-    fields = {"model": name, "version": number, "predictions": model.answers(found)}
+def _heading(served: Served, found: Predictions) -> dict[str, Any]:
+    fields: dict[str, Any] = {"model": served.key.name, "version": served.key.number}
     if found.probabilities is not None:
-        fields |= {"classes": model.card.classes, "probabilities": _probabilities(model, found)}
-    if found.intervals is not None:
-        fields["intervals"] = _intervals(model, found)
+        fields["classes"] = served.model.card.classes
     return fields
 
 
@@ -114,12 +104,11 @@ def _write_json(served: Served, spool: Spool, file: IO[bytes]) -> None:
             file.write((b"," if place else b"[") + dumps(piece)[1:-1])
         file.write(b"]")
 
-    for place, (name, value) in enumerate(_fields(served, next(spool.predictions())).items()):
-        file.write((b"," if place else b"{") + dumps(name) + b":")
-        if name in _BY_ROW:
-            write_list(_BY_ROW[name](served.model, found) for found in spool.predictions())
-        else:
-            file.write(dumps(value))
+    first = next(spool.predictions())
+    file.write(dumps(_heading(served, first))[:-1])
+    for name in by_row(served.model, first):
+        file.write(b"," + dumps(name) + b":")
+        write_list(by_row(served.model, found)[name] for found in spool.predictions())
     for place, name in enumerate(spool.kept_names):
         file.write((b"," if place else b',"kept":{') + dumps(name) + b":")
         write_list(column.to_list() for column in spool.kept(name))

@@ -5,7 +5,6 @@ from collections import OrderedDict
 
 from fastapi.concurrency import run_in_threadpool
 
-from fitserve.models.model import Model
 from fitserve.service.registry.resolver import Resolver, VersionKey
 from fitserve.service.serving.prediction import Served
 
@@ -16,10 +15,6 @@ class ModelCache:
         self._budget = budget
         self._loaded: OrderedDict[VersionKey, Served] = OrderedDict()
         self._loading: dict[VersionKey, asyncio.Task[Served]] = {}
-
-    async def get(self, reference: str) -> tuple[VersionKey, Model]:
-        served = await self.served(reference)
-        return served.key, served.model
 
     async def served(self, reference: str) -> Served:
         key = await self._resolver.resolve(reference)

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fastapi import Request, Response
-from fastapi.concurrency import run_in_threadpool
-from starlette.types import Scope
+from fastapi.concurrency import contextmanager_in_threadpool, run_in_threadpool
 
 from fitserve.models.core.errors import InvalidInputError, listed
 from fitserve.models.encoding import records
@@ -22,13 +21,13 @@ from fitserve.service.datasets.uploads import receive_file
 from fitserve.service.serving import answers, scoring
 from fitserve.service.serving.prediction import Served
 from fitserve.service.serving.requests import quickest_form, read_json, read_options, small_body
-from fitserve.service.serving.scheduling import Question, Work, answer, carry_out
+from fitserve.service.serving.scheduling import Question, Scoring, Work, answer, in_thread
 from fitserve.service.serving.schemas import PredictOptions
 from fitserve.service.serving.spool import Spool, column_of
 
-_OBJECT = re.compile(rb"\s*\{")
-_JSON_LINES = re.compile(rb"\s*\{[^\n]*\}[ \t\r]*\n\s*\{")
-_UNQUOTED_KEY = re.compile(rb"\s*\{\s*'?\w+'?\s*:")
+_OBJECT = re.compile(rb"""(?:\xef\xbb\xbf)?\s*\{\s*(?:["'}]|\w+\s*:|$)""")
+_JSON_LINES = re.compile(rb"[^{]*\{[^\n]*\}[ \t\r]*\n\s*\{")
+_LONG_FILE_BYTES = 2**20
 _HEAD_BYTES = 2**22
 _OVERRIDES = frozenset(Overrides.model_fields)
 
@@ -41,21 +40,23 @@ async def serve(reference: str, request: Request, payload: Payload) -> Response:
     headers, served = dict(scope["headers"]), await state.models.served(reference)
     options = read_options(PredictOptions, scope["query_string"], {})
     media_type = answers.preferred_type(headers.get(b"accept", b""))
-    call = Call(scope, served, options, media_type, payload)
+    call = Call(request, served, options, media_type, payload)
     sent_as = headers.get(b"content-type", b"").lower()
     is_form = sent_as.startswith(b"multipart/")
     if not is_form and (body := await small_body(request, headers)):
-        return await answer(served, call.for_body, body)
+        return await answer(served, call.for_body, body, state.limits)
     is_json = sent_as.partition(b";")[0] == b"application/json"
     request = LimitedRequest(request, "max_predict_bytes" if is_json else "max_upload_bytes")
-    with state.storage.scratch_folder() as folder:
+    # In a thread, since a large file takes long to delete.
+    async with contextmanager_in_threadpool(state.storage.scratch_folder()) as folder:
         upload = await receive_file(request, folder)
-        return await run_in_threadpool(call.for_file if is_form else call.for_saved, upload.path)
+        work = await run_in_threadpool(call.for_file if is_form else call.for_saved, upload.path)
+        return await in_thread(served, work, state.limits)
 
 
 @dataclass(slots=True)
 class Call:
-    scope: Scope
+    request: Request
     served: Served
     options: PredictOptions
     media_type: str
@@ -64,19 +65,19 @@ class Call:
 
     @property
     def state(self) -> Any:
-        return self.scope["app"].state
+        return self.request.app.state
 
     def for_body(self, body: bytes) -> Work:
-        return self._asked_in(body) or partial(self._for_small_file, body)
+        return self._asked_in(body) or Scoring(partial(self._score_small_file, body), False)
 
-    def for_saved(self, path: Path) -> Response:
+    def for_saved(self, path: Path) -> Work:
         """Only a body that may be a JSON request is read whole."""
         with path.open("rb") as file:
             head = file.read(_HEAD_BYTES)
         if _OBJECT.match(head) and not _JSON_LINES.match(head):
             check_size(path.stat().st_size, self.state.limits, "max_predict_bytes")
             if work := self._asked_in(path.read_bytes()):
-                return carry_out(self.served, work)
+                return work
         return self.for_file(path)
 
     def for_rows(self, rows: Sequence[Any], names: Sequence[str] | None) -> Question:
@@ -89,15 +90,14 @@ class Call:
             return Question(cells, self.options, partial(answers.as_json, served, kept))
         return Question(cells, self.options, partial(self._as_table, kept), writes_files=True)
 
-    def for_dataset(self, reference: str) -> Response:
-        require(self.scope, "train", "Predicting a stored dataset")
+    def for_dataset(self, reference: str) -> Scoring:
+        require(self.request.scope, "train", "Predicting a stored dataset")
         self._refuse_overrides()
-        with self.state.database() as session:
-            dataset = catalog.find(session, reference)
-        return self._spooled(partial(scoring.score_dataset, dataset))
+        return Scoring(partial(self._score_dataset, reference), is_long=True)
 
-    def for_file(self, path: Path) -> Response:
-        return self._spooled(partial(scoring.score_file, path))
+    def for_file(self, path: Path) -> Scoring:
+        score = partial(self._spooled, partial(scoring.score_file, path))
+        return Scoring(score, is_long=path.stat().st_size > _LONG_FILE_BYTES)
 
     def _asked_in(self, body: bytes) -> Work | None:
         """None if the body is a file. Clients' content types are too often wrong to go by."""
@@ -106,26 +106,31 @@ class Call:
         try:
             document = read_json(body)
         except InvalidInputError:
-            if _UNQUOTED_KEY.match(body):
-                raise
-            return None  # JSON Lines, or else the file reader will say what is wrong
+            if _JSON_LINES.match(body):
+                return None
+            raise
         self.text = body
         return self.payload(self, document)
 
-    def _for_small_file(self, body: bytes) -> Response:
+    def _score_dataset(self, reference: str) -> Response:
+        with self.state.database() as session:
+            dataset = catalog.find(session, reference)
+        return self._spooled(partial(scoring.score_dataset, dataset))
+
+    def _score_small_file(self, body: bytes) -> Response:
         with self.state.storage.scratch_folder() as folder:
             (folder / "upload").write_bytes(body)
-            return self.for_file(folder / "upload")
+            return self.for_file(folder / "upload").run()
 
     def _as_table(self, kept: dict[str, list[Any]], found: Predictions) -> Response:
         columns = {name: column_of(values) for name, values in kept.items()}
         return self._spooled(lambda job: job.spool.add(found, columns))
 
     def _spooled(self, fill: Callable[[scoring.Job], None]) -> Response:
-        storage = self.state.storage
+        storage, limits = self.state.storage, self.state.limits
         with storage.scratch_folder() as folder:
             spool = Spool(folder)
-            fill(scoring.Job(self.served, self.options, storage, self.state.limits, spool))
+            fill(scoring.Job(self.served, self.options, storage, limits, spool, self.request))
             return answers.streamed(self.served, spool, self.media_type)
 
     def _refuse_overrides(self) -> None:

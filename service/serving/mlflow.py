@@ -75,7 +75,7 @@ async def invoke(model: ReferencePath, request: Request) -> Response:
 
 def _understand(call: Call, document: dict[str, Any]) -> Work:
     asked, own_names = validated(Invocation, document, "body"), call.served.names
-    query = call.scope["query_string"]
+    query = call.request.scope["query_string"]
     call.options = read_options(PredictOptions, query, asked.params or {}, "params")
     if split := asked.dataframe_split:
         # pandas numbers the columns of a frame that was given no names.

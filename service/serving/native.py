@@ -1,6 +1,5 @@
 """/v1/models/{model}/predict"""
 
-from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -44,4 +43,4 @@ def _understand(call: Call, document: dict[str, Any]) -> Work | None:
     asked = validated(PredictRequest, document, "body")
     if asked.dataset is None:
         return call.for_rows(asked.rows or [], asked.columns)
-    return partial(call.for_dataset, asked.dataset)
+    return call.for_dataset(asked.dataset)

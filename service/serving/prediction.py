@@ -2,8 +2,11 @@
 
 from urllib.parse import quote
 
-from fitserve.models.core.errors import InvalidInputError
+import numpy as np
+
+from fitserve.models.core.schema import Column
 from fitserve.models.core.table import Batch
+from fitserve.models.export.answers import require_classes
 from fitserve.models.model import Model, Predictions
 from fitserve.service.registry.resolver import VersionKey
 from fitserve.service.serving.schemas import Choices
@@ -20,16 +23,22 @@ class Served:
         self.columns = model.card.inputs
         self.names = [column.name for column in self.columns]
         self.takes_only_numbers = all(column.type == "number" for column in self.columns)
+        self.exact_names = {column.name for column in self.columns if _needs_every_digit(column)}
+        self.output_count = len(model.card.classes or model.card.targets)
         self.headers = {"Fitserve-Model": quote(key.name), "Fitserve-Version": str(key.number)}
 
     def predict(self, batch: Batch, choices: Choices) -> Predictions:
-        if choices.probabilities and self.model.card.classes is None:
-            raise InvalidInputError(
-                "probabilities_need_classes",
-                "This model predicts numbers, so it has no `probabilities`. Leave that out.",
-            )
+        if choices.probabilities:
+            require_classes(self.model)
         found = self.model.predict(
             batch, choices.threshold, choices.interval, probabilities=choices.probabilities
         )
         count_predictions(self.key.name, self.key.number, len(batch))
         return found
+
+
+def _needs_every_digit(column: Column) -> bool:
+    """Whether rounding to float32 can hide a code such as 1.1, or a stand-in such as -99.9."""
+    stand_ins = np.array(column.spelling.missing_numbers)
+    with np.errstate(over="ignore"):
+        return column.type == "category" or bool((stand_ins.astype(np.float32) != stand_ins).any())

@@ -1,6 +1,7 @@
 """What the protocols share in reading requests. FastAPI's ways would cost more than predicting."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, TypeVar, get_origin
@@ -15,6 +16,7 @@ from starlette.requests import ClientDisconnect
 
 from fitserve.models.core.errors import InvalidInputError
 from fitserve.models.encoding.records import Cells, packed
+from fitserve.service.bodies import unless_stalled
 from fitserve.service.serving.prediction import Served
 from fitserve.service.serving.scheduling import INLINE_BODY_BYTES, MOST_SHARING_ROWS
 
@@ -28,22 +30,24 @@ _CONSTANTS = {b"NaN": b"null", b"Infinity": b'"Infinity"', b"-Infinity": b'"-Inf
 async def small_body(request: Request, headers: RawHeaders) -> bytes | None:
     """The body, if it is known to be small and is not compressed. Otherwise it is left unread."""
     size = int(headers.get(b"content-length", 0))
-    most = min(INLINE_BODY_BYTES, request.app.state.limits.max_predict_bytes)
+    limits = request.app.state.limits
+    most = min(INLINE_BODY_BYTES, limits.max_predict_bytes)
     if not 0 < size <= most or b"content-encoding" in headers:
         return None
-    pieces = []
+    pieces, message = [], await request.receive()  # nearly always the whole, so with no timer
     while True:
-        message = await request.receive()
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
         pieces.append(message.get("body", b""))
         if not message.get("more_body"):
             return b"".join(pieces)
+        message = await unless_stalled(request.receive(), limits)
 
 
 def read_json(text: bytes) -> Any:
     """Python's clients write a bare NaN, which is a missing value, and Infinity, which its
-    column then refuses."""
+    column then refuses. Windows programs begin with a byte order mark."""
+    text = text.removeprefix(BOM_UTF8)
     try:
         try:
             return orjson.loads(text)
@@ -61,9 +65,10 @@ def quickest_form(served: Served, cells: Cells, text: bytes) -> Cells:
     if len(cells) <= MOST_SHARING_ROWS * len(served.names) or not served.takes_only_numbers:
         return cells
     letters = np.frombuffer(text, np.uint8)
-    ends = np.flatnonzero(letters == ord("e"))
-    last_three = letters.take(np.add.outer(ends, [-2, -1, 0]), mode="clip").tobytes()
-    return cells if b"rue" in last_three or b"lse" in last_three else packed(cells)
+    is_e = letters[2:] == ord("e")
+    first, second = letters[:-2][is_e], letters[1:-1][is_e]
+    may_have_boolean = any(((first == a) & (second == b)).any() for a, b in (b"ru", b"ls"))
+    return cells if may_have_boolean else packed(cells)
 
 
 def read_options(

@@ -9,15 +9,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import Response
-from fastapi.concurrency import run_in_threadpool
 
 from fitserve.models.core.errors import InvalidInputError
 from fitserve.models.core.table import Batch
 from fitserve.models.encoding.records import Cells, read_cells
 from fitserve.models.model import Predictions
+from fitserve.service.errors import TooLargeError
 from fitserve.service.serving.prediction import Served
 from fitserve.service.serving.schemas import Choices
+from fitserve.service.settings import Limits
 
 MOST_SHARING_ROWS = 16
 # A request takes four turns from its socket to its answer. Gathering for fewer leaves busy callers
@@ -26,6 +28,8 @@ GATHERING_TURNS = 4
 # Work below both of these takes a few milliseconds at most, and a thread would only add to it.
 INLINE_BODY_BYTES = 2**18
 INLINE_ROWS_TIMES_MODEL_BYTES = 2**26
+# Long scorings take turns, or they would fill the memory, and the threads that load models.
+LONG_SCORINGS = CapacityLimiter(4)
 
 
 @dataclass(slots=True)
@@ -38,31 +42,57 @@ class Question:
     writes_files: bool = False
 
 
-# What reads or writes files is a function, to be called in a thread.
-Work = Question | Callable[[], Response]
+@dataclass(slots=True)
+class Scoring:
+    """Rows on disk, which are scored in a thread."""
+
+    run: Callable[[], Response]
+    is_long: bool
+
+
+Work = Question | Scoring
 
 _Waiting = list[tuple[list[Any], asyncio.Future[Predictions | None]]]
 _waiting: dict[tuple[Served, bool, float | None, float | None], _Waiting] = {}
 
 
-async def answer(served: Served, understand: Callable[[bytes], Work], body: bytes) -> Response:
+async def answer(
+    served: Served, understand: Callable[[bytes], Work], body: bytes, limits: Limits
+) -> Response:
     if len(body) > INLINE_BODY_BYTES:
-        return await run_in_threadpool(lambda: carry_out(served, understand(body)))
+        return await in_thread(served, await to_thread.run_sync(understand, body), limits)
     work = understand(body)
     if isinstance(work, Question) and not work.writes_files:
-        rows = work.rows
-        count = len(rows) if isinstance(rows, Batch) else len(rows) // len(served.names)
+        count = _checked_row_count(served, work, limits)
         if count * served.size <= INLINE_ROWS_TIMES_MODEL_BYTES:
-            may_share = count <= MOST_SHARING_ROWS
+            rows, may_share = work.rows, count <= MOST_SHARING_ROWS
             if may_share and type(rows) is list and (own := await _join(served, rows, work)):
                 return work.respond(own)
-            return carry_out(served, work)
-    return await run_in_threadpool(carry_out, served, work)
+            return _answer_alone(served, work)
+    return await in_thread(served, work, limits)
 
 
-def carry_out(served: Served, work: Work) -> Response:
-    if not isinstance(work, Question):
-        return work()
+async def in_thread(served: Served, work: Work, limits: Limits) -> Response:
+    if isinstance(work, Scoring):
+        return await to_thread.run_sync(work.run, limiter=LONG_SCORINGS if work.is_long else None)
+    _checked_row_count(served, work, limits)
+    return await to_thread.run_sync(_answer_alone, served, work)
+
+
+def _checked_row_count(served: Served, question: Question, limits: Limits) -> int:
+    """A short body can ask for a vast answer: many rows, each scored for many classes."""
+    rows = question.rows
+    count = len(rows) if isinstance(rows, Batch) else len(rows) // len(served.names)
+    if count > (most := limits.max_predict_bytes // (8 * served.output_count)):
+        raise TooLargeError(
+            "too_many_rows",
+            f"This model answers at most {most:,} rows in memory, and {count:,} came. Send fewer, "
+            "send them as a file such as CSV, or raise FITSERVE_MAX_PREDICT_BYTES.",
+        )
+    return count
+
+
+def _answer_alone(served: Served, work: Question) -> Response:
     batch = work.rows if isinstance(work.rows, Batch) else read_cells(served.columns, work.rows)
     return work.respond(served.predict(batch, work.choices))
 
@@ -104,22 +134,21 @@ def _predict_together(served: Served, choices: Choices, each: list[list[Any]]) -
     batch = read_cells(served.columns, [cell for cells in each for cell in cells])
     found, shares, end = served.predict(batch, choices), [], 0
     probabilities, intervals = found.probabilities, found.intervals
+    unseen = {name: set(texts) for name, texts in found.unseen.items()}
     for cells in each:
         rows = slice(end, end := end + len(cells) // len(served.names))
         shares.append(
             Predictions(
                 found.values[rows],
                 None if probabilities is None else probabilities[rows],
-                found.unseen and _own_unseen(found.unseen, batch, rows),
+                _own_unseen(unseen, batch, rows) if unseen else {},
                 None if intervals is None else intervals[rows],
             )
         )
     return shares
 
 
-def _own_unseen(
-    unseen: Mapping[str, Sequence[str]], batch: Batch, rows: slice
-) -> dict[str, list[str]]:
+def _own_unseen(unseen: Mapping[str, set[str]], batch: Batch, rows: slice) -> dict[str, list[str]]:
     """A caller must never be shown another's values."""
     own = {
         name: [t for t in dict.fromkeys(batch.categories(name)[rows].tolist()) if t and t in texts]

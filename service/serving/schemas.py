@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import Field, SkipValidation, model_validator
+from pydantic import Field, SkipValidation, field_validator, model_validator
 
 from fitserve.models.core.errors import Notice
 from fitserve.models.core.frozen import Frozen
@@ -27,6 +27,11 @@ class Choices(Frozen):
 class PredictOptions(Overrides, Choices):
     keep: list[str] = Field(default_factory=list)
     """Input columns to copy into the answer, such as an id."""
+
+    @field_validator("keep")
+    @classmethod
+    def _once_each(cls, names: list[str]) -> list[str]:
+        return list(dict.fromkeys(names))
 
 
 class PredictRequest(Frozen):

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from anyio import from_thread
+from starlette.requests import ClientDisconnect, Request
 
 from fitserve.models.core.errors import Notice
 from fitserve.models.core.schema import Column
@@ -35,11 +37,13 @@ class Job:
     storage: Storage
     limits: Limits
     spool: Spool
+    request: Request
 
     def score(self, batch: Batch, kept: Mapping[str, pl.Series]) -> None:
-        card = self.served.model.card
-        step = max(CELLS_A_PART // (len(card.classes or card.targets) + 4), 1)
+        step = max(CELLS_A_PART // (self.served.output_count + 4), 1)
         for start in range(0, len(batch), step):
+            if from_thread.run(self.request.is_disconnected):
+                raise ClientDisconnect
             rows = slice(start, start + step)
             found = self.served.predict(batch[rows], self.options)
             self.spool.add(found, {name: column[rows] for name, column in kept.items()})

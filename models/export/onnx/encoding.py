@@ -1,7 +1,7 @@
 """`Encoder.encode` as ONNX nodes, from one input a column."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from fitserve.models.core.schema import Column
 from fitserve.models.core.spelling import BOOLEANS
 from fitserve.models.encoding.dates import DATE_PARTS, DAY, YEAR
-from fitserve.models.encoding.encoder import Encoder, Vocabulary
+from fitserve.models.encoding.encoder import Encoder
 from fitserve.models.encoding.records import read_records
 from fitserve.models.encoding.scaling import HARD_LIMIT, SOFT_LIMIT, Scaler
 from fitserve.models.export.onnx.graph import (
@@ -43,8 +43,8 @@ def encode(graph: Graph, columns: Sequence[Column], encoder: Encoder) -> Encoded
         for name, column in by_name.items()
     }
     codes = [
-        _codes(given[name], by_name[name], vocabulary).unsqueeze(1)
-        for name, vocabulary in encoder.vocabularies.items()
+        _codes(given[name], by_name[name], code_of).unsqueeze(1)
+        for name, code_of in encoder.code_tables.items()
     ]
     numbers = None
     if encoder.number_count:
@@ -63,13 +63,12 @@ def encode(graph: Graph, columns: Sequence[Column], encoder: Encoder) -> Encoded
     return Encoded(numbers, side_by_side(codes) if codes else None)
 
 
-def _codes(texts: Value, column: Column, vocabulary: Vocabulary) -> Value:
+def _codes(texts: Value, column: Column, code_of: Mapping[str | None, int]) -> Value:
     """A graph cannot rewrite text, so its table lists each other way to write a value."""
-    known = [text for text in vocabulary if text is not None]
+    known = [text for text in code_of if text is not None]
     written = [*known, *column.spelling.missing, *(text.removesuffix(".0") for text in known)]
     keys = list(dict.fromkeys(written + _BOOLEANS_IN_ANY_CASE * column.boolean))
     meant = read_records([column], [{column.name: key} for key in keys]).categories(column.name)
-    code_of = {text: code for code, text in enumerate(vocabulary, start=1)}
     table = {key: code_of.get(text, 0) for key, text in zip(keys, meant.tolist(), strict=True)}
     table = {key: code for key, code in table.items() if code or not key}
     return texts.graph.node(

@@ -4,13 +4,15 @@ import math
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from fitserve.models.core.errors import InvalidInputError, listed
+from fitserve.models.core.spelling import match_names
 from fitserve.models.core.table import Batch
-from fitserve.models.encoding.records import Cells, places_of, read_columns
+from fitserve.models.encoding.records import FLOAT32_MAX, Cells, places_of, read_columns
 from fitserve.service.serving.prediction import Served
 from fitserve.service.serving.requests import quickest_form
 from fitserve.service.serving.scheduling import MOST_SHARING_ROWS
@@ -28,24 +30,29 @@ _DTYPES = {"BOOL": np.dtype("?"), "BF16": np.dtype("<u2")} | {
 def read_rows(served: Served, tensors: Sequence[Tensor], text: bytes, data: bytes) -> Cells | Batch:
     """`text` is the request's JSON, and `data` what follows it."""
     pieces, names = _pieces(tensors, data), served.names
-    if len(tensors) == 1 and (tensors[0].name not in names or tensors[0].shape[1:] > [1]):
+    if len(tensors) == 1 and _is_matrix(tensors[0], names):
         tensor = tensors[0]
         _check_matrix(tensor, names)
-        cells = _cells(tensor, pieces[0], names)
+        cells = _cells(served, tensor, pieces[0], names)
         if not isinstance(cells, np.ndarray):
             return quickest_form(served, cells, text)
         return cells.tolist() if len(cells) <= MOST_SHARING_ROWS * len(names) else cells
     places = places_of(names, [tensor.name for tensor in tensors], "`inputs`")
     count = math.prod(tensors[places[0]].shape[:1])
     columns = []
-    for place in places:
+    for name, place in zip(names, places, strict=True):
         if (tensor := tensors[place]).shape not in ([count], [count, 1]):
             raise _invalid(tensor, f"has the shape {tensor.shape}, but must have [{count}]")
-        columns.append(_cells(tensor, pieces[place], [tensor.name]))
+        columns.append(_cells(served, tensor, pieces[place], [name]))
     if count > MOST_SHARING_ROWS:
         return read_columns(served.columns, columns)
     lists = [cells.tolist() if isinstance(cells, np.ndarray) else cells for cells in columns]
     return [cell for row in zip(*lists, strict=True) for cell in row]
+
+
+def _is_matrix(tensor: Tensor, names: Sequence[str]) -> bool:
+    """Whether a lone tensor holds every column, rather than the one that it is named for."""
+    return tensor.shape[1:] > [1] or not match_names([tensor.name], names)
 
 
 def _check_matrix(tensor: Tensor, names: Sequence[str]) -> None:
@@ -77,7 +84,7 @@ def _pieces(tensors: Sequence[Tensor], data: bytes) -> list[memoryview | None]:
     return pieces
 
 
-def _cells(tensor: Tensor, data: memoryview | None, names: Sequence[str]) -> Cells:
+def _cells(served: Served, tensor: Tensor, data: memoryview | None, names: Sequence[str]) -> Cells:
     """One row's after another."""
     count = math.prod(tensor.shape)
     if data is None:
@@ -92,7 +99,20 @@ def _cells(tensor: Tensor, data: memoryview | None, names: Sequence[str]) -> Cel
             cells = (cells.astype(np.uint32) << 16).view(np.float32)
     if len(cells) != count:
         raise _invalid(tensor, f"has {len(cells):,} values, but its shape needs {count:,}")
+    if tensor.datatype == "FP32" and not served.exact_names.isdisjoint(names):
+        cells = cells.tolist() if isinstance(cells, np.ndarray) else list(cells)
+        for place, name in enumerate(names):
+            if name in served.exact_names:
+                column = slice(place, None, len(names))
+                cells[column] = [_as_meant(c) if type(c) is float else c for c in cells[column]]
     return cells
+
+
+@lru_cache(4096)
+def _as_meant(number: float) -> float:
+    """1.1 for the float32 that is nearest to it, 1.10000002."""
+    is_single = abs(number) <= FLOAT32_MAX and float(np.float32(number)) == number
+    return float(str(np.float32(number))) if is_single else number
 
 
 def _flat(tensor: Tensor) -> list[Any]:

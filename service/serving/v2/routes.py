@@ -84,11 +84,12 @@ _INFER: dict[str, Any] = {
 async def infer(model: ReferencePath, request: Request) -> Response:
     """Predict by the Open Inference Protocol. Tensors may follow the JSON as bytes, with the
     JSON's size in the header `Inference-Header-Content-Length`."""
-    scope = request.scope
-    headers, served = dict(scope["headers"]), await request.app.state.models.served(model)
+    scope, state = request.scope, request.app.state
+    headers, served = dict(scope["headers"]), await state.models.served(model)
     body = await small_body(request, headers)
     body = body or await LimitedRequest(request, "max_predict_bytes").body()
-    return await answer(served, partial(_understand, served, headers, scope["query_string"]), body)
+    understand = partial(_understand, served, headers, scope["query_string"])
+    return await answer(served, understand, body, state.limits)
 
 
 @router.post("/models/{model}/versions/{version}/infer", **_INFER)

@@ -85,7 +85,7 @@ def fresh_rows():
     odd = [
         *({"sold": f"{day}T{time}Z"} for day in days for time in ("00:00:00", "23:59:59")),
         *({"colour": text} for text in ("purple", "?", "N/A", "", "Red", "rød")),
-        *({"new": value} for value in (True, False, "TRUE", "False", "perhaps")),
+        *({"new": value} for value in (True, False, "TRUE", "False", 1, 0.0, "perhaps")),
         *({"floor": text} for text in ("1", "2", "3", None)),
         *({"a": number} for number in (None, 12, -12)),
         {"gappy": -999},

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from datetime import date, datetime, timedelta, timezone
 
 import pytest
 
@@ -38,6 +39,16 @@ def test_rows_may_be_lists_or_any_iterable(saved):
     answer = model.predict(iter([row]), probabilities=True)
     assert model.predict([(*row.values(),)], columns=list(row), probabilities=True) == answer
     assert model.predict([]).predictions == []
+
+
+def test_dates_may_be_objects(saved):
+    model = fitserve.load(saved(blend("surplus")))
+    noon = datetime(2024, 2, 29, 12, tzinfo=timezone(timedelta(hours=2)))
+    objects, texts = (
+        model.predict([model.card.example | {"sold": sold} for sold in dates])
+        for dates in ([date(2024, 2, 29), noon], ["29/02/2024", "2024-02-29T10:00Z"])
+    )
+    assert objects == texts
 
 
 def test_several_targets_give_a_dict_a_row(saved):

@@ -2,6 +2,10 @@
 
 import gzip
 import json
+import os
+from contextlib import closing
+from http.client import HTTPConnection
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -10,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests.calls import FLAT, answer, refusal, train, upload
-from tests.servers import FLATS, serving
+from tests.servers import FLATS, eventually, serving
 from tests.service.serving.parcels import AS_TRAINED, ROWS
 
 COUNT = 120_000  # more than one chunk of the reader's
@@ -56,7 +60,8 @@ def test_a_bad_value_on_the_last_line_is_a_clean_refusal(call, long_file):
 @pytest.fixture(scope="module")
 def limited(tmp_path_factory):
     folder = tmp_path_factory.mktemp("limited")
-    with serving(folder, max_predict_bytes=10_000, max_request_bytes=10_000) as server:
+    limits = {"max_predict_bytes": 10_000, "max_request_bytes": 10_000, "max_silence_seconds": 2}
+    with serving(folder, **limits) as server:
         train(server.client, upload(server.client, name="flats"))
         yield server
 
@@ -81,14 +86,66 @@ def test_a_file_may_be_as_large_as_an_upload_raw_or_in_a_form(limited):
     assert_allclose(lines["predictions"], raw["predictions"], rtol=1e-4)
 
 
-def test_memory_does_not_grow_with_the_answer(limited):
+@pytest.fixture(scope="module")
+def wide(limited):
+    """The name of a model of one input and a hundred classes."""
+    name = upload(limited.client, "x,y\n" + "".join(f"{n},c{n % 100}\n" for n in range(1000)))
+    return train(limited.client, name, target="y")["model"]
+
+
+def post(server, path, body, length=None):
+    """A connection on which the body has been sent."""
+    connection = HTTPConnection(server.url.removeprefix("http://"), timeout=100)
+    connection.request("POST", path, body, {"Content-Length": length or len(body)})
+    return closing(connection)
+
+
+def test_a_short_body_cannot_ask_for_a_vast_answer(limited, wide):
+    url, client = f"/v1/models/{wide}/predict", limited.client
+    assert len(answer(client.post(url, json={"rows": [{"x": 1}] * 12}))["predictions"]) == 12
+    for accept in ("application/json", "text/csv"):
+        response = client.post(url, json={"rows": [{"x": 1}] * 13}, headers={"Accept": accept})
+        assert "at most 12 rows" in refusal(response, 413, "too_many_rows")
+
+
+def test_a_body_that_stalls_is_given_up(limited):
+    with (
+        post(limited, "/v2/models/flats/infer", "{", length=100) as tensors,
+        post(limited, "/v1/runs", "{", length=100) as run,
+    ):
+        assert (tensors.getresponse().status, run.getresponse().status) == (408, 408)
+
+
+def test_a_caller_who_leaves_ends_the_scoring(limited, wide):
+    def predicted():
+        metric = f'fitserve_predictions_total{{model="{wide}"'
+        lines = limited.client.get("/metrics").text.splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(metric))
+
+    scratch, before = limited.home / "scratch", predicted()
+    with post(limited, f"/v1/models/{wide}/predict", "x\n" + "5\n" * 10**6):
+        eventually(lambda: predicted() > before)
+    eventually(lambda: not any(path.is_dir() for path in scratch.iterdir()))
+    assert predicted() - before < 10**6
+
+
+def test_a_caller_who_leaves_during_the_answer_frees_its_file(limited, wide):
+    def holds_answer():
+        descriptors = Path(f"/proc/{limited.process.pid}/fd").iterdir()
+        return any("answer" in os.path.realpath(descriptor) for descriptor in descriptors)
+
+    with post(limited, f"/v1/models/{wide}/predict?probabilities=1", "x\n" + "5\n" * 10**4) as sent:
+        response = sent.getresponse()
+        assert (response.status, holds_answer()) == (200, True)
+    eventually(lambda: not holds_answer(), 20)
+
+
+def test_memory_does_not_grow_with_the_answer(limited, wide):
     client, process = limited.client, psutil.Process(limited.process.pid)
-    name = upload(client, "x,y\n" + "".join(f"{n},c{n % 100}\n" for n in range(1000)))
-    train(client, name, target="y")
 
     def score(rows):
         """The answer's size, and the most memory that the server was seen to hold."""
-        url = f"/v1/models/{name}/predict?probabilities=1"
+        url = f"/v1/models/{wide}/predict?probabilities=1"
         with client.stream("POST", url, content="x\n" + "5\n" * rows) as response:
             assert response.status_code == 200, response.read()
             seen = [(len(piece), process.memory_info().rss) for piece in response.iter_raw(2**22)]

@@ -16,6 +16,10 @@ REQUESTS = {
     "lists": {"json": {"columns": FRAME.columns[::-1], "rows": [r[::-1] for r in FRAME.rows()]}},
     "strings": {"json": {"rows": [ROWS[0] | {"mass": "1,234", "day": "3/4/2024"}, ROWS[1]]}},
     "json with no content type": {"content": json.dumps({"rows": ROWS})},
+    "json from Windows": {
+        "content": json.dumps({"columns": FRAME.columns, "rows": FRAME.rows()}).encode("utf-8-sig")
+    },
+    "json lines from Windows": {"content": FRAME.write_ndjson().encode("utf-8-sig")},
     "json with NaN": {"content": json.dumps({"rows": [ROWS[0], ROWS[1] | {"mass": np.nan}]})},
     "csv as in training": {"content": AS_TRAINED},
     "csv in a form": {"files": {"file": ("rows.csv", "Parcels\n\n" + AS_TRAINED.upper())}},
@@ -82,7 +86,7 @@ def test_several_targets_give_an_object_a_row(call):
 
 def test_csv_answers_hold_no_formulas_and_parquet_answers_are_exact(call):
     rows = [ROWS[0] | {"@note": "=1+1"}, ROWS[1] | {"@note": "007"}]
-    request = {"json": {"rows": rows}, "params": {"keep": ["id", "@note"]}}
+    request = {"json": {"rows": rows}, "params": {"keep": ["id", "@note", "id"]}}
     response = call("label", headers={"Accept": "application/json;q=0.5, text/csv"}, **request)
     assert response.text == "id,'@note,prediction\n1,'=1+1,'=low\n2,007,-5\n"
     assert response.headers["Fitserve-Version"] == "1"
@@ -125,6 +129,7 @@ def test_no_rows_get_no_predictions(call):
         ({"json": {"rows": ROWS, "dataset": "x"}}, "invalid_request", "either"),
         ({"json": {"rows": 5}}, "invalid_request", "list"),
         ({"content": '{"rows": [{"a": }]}'}, "invalid_json", "line 1"),
+        ({"content": '{"columns": ["mass"], "rows": [[1e999]]}'}, "invalid_json", "column 33"),
         ({"content": "{'rows': []}"}, "invalid_json", "The JSON"),
         ({"json": {"row": ROWS[0]}}, "missing_column", "The JSON"),
         ({"content": FRAME.write_csv()}, "ambiguous_decimal", "`decimal`"),

@@ -1,9 +1,11 @@
 """The forms and the refusals of the Open Inference Protocol and of MLflow's scoring."""
 
+import itertools
 import json
 import struct
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
@@ -86,6 +88,30 @@ def test_booleans_whole_labels_aliases_and_bfloat16(client):
     assert answer(one) == answer(other)
 
 
+def test_codes_booleans_and_stand_ins_survive_a_table_of_floats(client):
+    rows = list(itertools.product([1.1, 2.3], [7, 8], [True, False], [-99.9, 1, 2]))
+    lines = [f"{c},{k},{on},{x},{9 * c + 9 * k + 9 * on + abs(x)}" for c, k, on, x in rows]
+    content = "\n".join(["code,kind,on,x,y", *lines * 5])
+    query = "name=floats&type=code:category&type=kind:category&missing=-99.9"
+    answer(client.post(f"/v1/datasets?{query}", content=content), 201)
+    train(client, "floats", target="y", task="regression")
+    url, names = "/v1/models/floats/predict", ["code", "kind", "on", "x"]
+    expected = answer(client.post(url, json={"columns": names, "rows": rows}))["predictions"]
+    singles = np.float32(rows)
+    for request in (
+        binary(singles.tobytes(), singles.shape),
+        inputs(tensor("x", singles.tolist(), singles.shape, "FP32")),
+        inputs(
+            *(tensor(n, c, datatype="FP32") for n, c in zip(names, singles.T.tolist(), strict=True))
+        ),
+    ):
+        found = answer(client.post("/v2/models/floats/infer", **request))
+        assert_allclose(found["outputs"][0]["data"], expected, atol=5e-3)
+    as_pandas_writes = pl.DataFrame(np.float64(rows), names).write_csv()
+    found = answer(client.post(url, content=as_pandas_writes))
+    assert (found["predictions"], found["warnings"]) == (pytest.approx(expected, abs=5e-3), [])
+
+
 ROW = tensor("x", [1, 2], [1, 2])
 LATE_INFINITY = np.float32([1] * 99 + [np.inf]).tobytes()
 
@@ -108,6 +134,7 @@ LATE_INFINITY = np.float32([1] * 99 + [np.inf]).tobytes()
         (inputs(tensor("x", None, [1, 2])), "needs `data`"),
         (inputs(tensor("mass", [1, 2]), tensor("price", [1])), "must have [2]"),
         (inputs(tensor("mass", [1, 2])), "lacks the column 'price'"),
+        (inputs(tensor("Mass", [1, 2])), "lacks the column 'price'"),
         (inputs(*[tensor(name, [1]) for name in ("mass", "price", "mass")]), "repeats 'mass'"),
         (inputs(ROW | {"datatype": "FP8"}), "inputs.0.datatype"),
         (inputs(ROW, outputs=[{"name": "logits"}]), "'prediction'"),

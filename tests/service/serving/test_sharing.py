@@ -1,6 +1,7 @@
 """Small requests that arrive together share a prediction, and nothing else."""
 
 import asyncio
+import threading
 
 import pytest
 from numpy.testing import assert_allclose
@@ -8,8 +9,9 @@ from numpy.testing import assert_allclose
 from fitserve.models.core.errors import InvalidInputError
 from fitserve.service.registry.resolver import VersionKey
 from fitserve.service.serving.prediction import Served
-from fitserve.service.serving.scheduling import Question, answer
+from fitserve.service.serving.scheduling import LONG_SCORINGS, Question, Scoring, answer, in_thread
 from fitserve.service.serving.schemas import Choices
+from fitserve.service.settings import Limits
 
 
 class Counting(Served):
@@ -33,7 +35,8 @@ def ask(*requests):
     """All in one turn of the event loop. Each is a model, cells and choices."""
 
     async def one(served, cells, choices):
-        return await answer(served, lambda _: Question(cells, choices, lambda found: found), b"")
+        question = Question(cells, choices, lambda found: found)
+        return await answer(served, lambda _: question, b"", Limits())
 
     async def together():
         return await asyncio.gather(*(one(*r) for r in requests), return_exceptions=True)
@@ -61,3 +64,17 @@ def test_a_bad_value_fails_only_its_own_request(load):
     assert served.model.answers(good) == ["high"]
     assert isinstance(bad, InvalidInputError)
     assert bad.message.startswith("rows[0] has 'x'")
+
+
+def test_long_scorings_take_turns_and_hold_up_no_short_one():
+    release = threading.Event()
+
+    async def scenario():
+        long = Scoring(lambda: release.wait(60), is_long=True)
+        crowd = [asyncio.create_task(in_thread(None, long, Limits())) for _ in range(50)]
+        assert await in_thread(None, Scoring(lambda: "done", is_long=False), Limits()) == "done"
+        assert LONG_SCORINGS.borrowed_tokens == 4
+        release.set()
+        assert all(await asyncio.gather(*crowd))
+
+    asyncio.run(scenario())
