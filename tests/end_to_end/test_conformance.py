@@ -4,9 +4,11 @@ import json
 import subprocess
 import sys
 
-from tests.calls import answer, train, upload
+from fitserve.service.settings import Settings
+from tests.calls import answer
 from tests.servers import serving
 from tests.service.access.support import ADMIN_KEY, bearer
+from tests.service.test_ledger import Office
 
 CHECKS = [
     "not_a_server_error",
@@ -55,9 +57,11 @@ def fuzz(server, folder, pinned, *options):
 
 
 def test_schemathesis_finds_no_crash_and_no_mismatch(tmp_path):
-    with serving(tmp_path) as server:
-        run = {"path.run_id": train(server.client, upload(server.client, name="flats"))["id"]}
-        document = answer(server.client.get("/openapi.json"))
+    office = Office(Settings(home=tmp_path / "home"))  # trains here, which spares a server
+    run = {"path.run_id": office.submit()}
+    claim = office.claim()
+    assert office.ledger().publish(claim, office.train(claim))
+    document = answer(office.client.get("/openapi.json"))
     # A repeated Idempotency-Key or a made-up target would get a run refused before it is planned.
     submit = document["paths"]["/v1/runs"]["post"]
     submit["parameters"] = [p for p in submit["parameters"] if p["in"] != "header"]
