@@ -10,7 +10,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from fitserve.service.problems import MEDIA_TYPE, Problem
 
 MOST_HEAD_BYTES = 2**18
-MOST_SILENCES = 3  # so that a stalled upload first gets its 408
+MOST_SILENCES = 2  # since the first may have only just begun
 
 _PROBLEM = Problem(
     title="Bad Request",
@@ -25,8 +25,7 @@ _REFUSAL = (
 
 
 class Protocol(HttpToolsProtocol):
-    # Both count since the request last got further: its headers ended, or some body came.
-    _head_bytes = 0  # which covers the trailers of a chunked body too
+    _head_bytes = 0  # since the last headers or body, so a chunked body's trailers count too
     _silences = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -49,8 +48,6 @@ class Protocol(HttpToolsProtocol):
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
-        if not self.cycle.response_complete:  # the rest of a refused body keeps nothing open
-            self._silences = 0
         super().on_body(body)
 
     def _look_later(self) -> None:
@@ -67,12 +64,10 @@ class Protocol(HttpToolsProtocol):
 
     @property
     def _awaits_client(self) -> bool:
-        if self.timeout_keep_alive_task:  # between requests, which uvicorn bounds
-            return False
-        if self.cycle is None or self.cycle.response_complete:
-            return True
-        is_held_up = self.flow.read_paused or self.cycle.waiting_for_100_continue
-        return self.cycle.more_body and not is_held_up
+        """For headers, or for the rest of a refused body. Routes bound the bodies that they
+        read, and uvicorn the time between requests."""
+        is_answering = self.cycle is not None and not self.cycle.response_complete
+        return not is_answering and not self.timeout_keep_alive_task
 
     def send_400_response(self, msg: str) -> None:
         self.transport.write(STATUS_LINE[400] + _REFUSAL)

@@ -38,8 +38,8 @@ async def all_that_answers(sent):
         writer.close()
 
 
-@pytest.mark.parametrize("sent", [b"", b"POST / HTTP/1.1\r\nHo", POST + b"{"])
-def test_connection_that_stalls_within_a_request_is_closed(sent):
+@pytest.mark.parametrize("sent", [b"", b"POST / HTTP/1.1\r\nHo"])
+def test_connection_that_stalls_before_its_headers_end_is_closed(sent):
     assert asyncio.run(all_that_answers(sent)) == b""
 
 
