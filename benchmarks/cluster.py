@@ -81,19 +81,19 @@ def memory(small: bool) -> None:
     rows = 2 * CHUNK_ROWS if small else 21_500_000
     with service(rows) as (server, cluster):
         cluster.add_workers(2, str(WORKER_BYTES))
-        seconds, r2 = timed(server, hidden_units=200)
+        seconds, r2 = timed(server, hidden_units=100)
         stored = sum(part.stat().st_size for part in server.home.rglob("*.parquet"))
         reports = (Path(f"/proc/{worker.pid}/status").read_text() for worker in cluster.workers)
         peak = max(1024 * int(report.partition("VmHWM:")[2].split()[0]) for report in reports)
     print_table(
-        f"A table larger than two workers' memory: {rows:,} rows, 200 units",
+        f"A table larger than two workers' memory: {rows:,} rows, 100 units",
         ["Table, MB", "A worker's limit, MB", "Table over both", "Peak, MB", "Run, s", "r2"],
         [[stored / 1e6, WORKER_BYTES / 1e6, stored / (2 * WORKER_BYTES), peak / 1e6, seconds, r2]],
     )
 
 
 def peer(small: bool) -> None:
-    rows, units = (CHUNK_ROWS, 100) if small else (1_000_000, UNITS)
+    rows, units = (CHUNK_ROWS, 100) if small else (1_500_000, UNITS)
     python = _peer_environment()
     with (
         TemporaryDirectory() as folder,
@@ -129,9 +129,9 @@ def _peer_environment() -> Path:
     return home / "bin" / "python"
 
 
-def rounds(small: bool) -> None:
+def rounds(_: bool) -> None:
     with TemporaryDirectory() as folder, running_cluster(Path(folder), 2, **ONE_THREAD) as cluster:
-        measure_rounds(cluster, 200 if small else UNITS)
+        measure_rounds(cluster, UNITS)
 
 
 def drain(small: bool) -> None:

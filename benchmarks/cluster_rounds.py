@@ -1,13 +1,12 @@
 """What an exchange with the workers costs, with this process as the run's.
 
-Bytes are all that crosses the loopback interface, so each hop counts: a result that goes from a
-worker through the scheduler to the run counts twice. Rows are few, so that exchanges dominate.
+Bytes are those of the tasks and their results, without Dask's own messages.
 """
 
 import time
+from functools import partial
 
 import numpy as np
-import psutil
 
 from benchmarks.report import print_table
 from fitserve.models.core.executor import Executor
@@ -17,43 +16,52 @@ from fitserve.models.training.planning import plan
 from fitserve.models.training.train import train
 from fitserve.service.cluster.executor import DaskExecutor
 from fitserve.service.cluster.link import Link
-from tests.cluster.clusters import Cluster
+from tests.cluster.clusters import Cluster, counted_traffic
 from tests.cluster.tables import INPUTS, GeneratedTable
 
-EMPTY_TASKS = 300
-
-
-def _now() -> np.ndarray:
-    return np.array([psutil.net_io_counters(pernic=True)["lo"].bytes_sent, time.monotonic()])
+TABLE = GeneratedTable(12)  # just larger than the sample, so that no rows are sent
+CASES = [("direct", 3), ("iterative", 3), ("iterative", 12)]
 
 
 def _round(executor: Executor, units: int, solver: str, subsets: int) -> list[object]:
+    """The direct solver's one round includes the summing."""
     marks = []
 
     def mark(report: Progress) -> None:
         if report.round or (solver == "direct" and report.stage == "summing"):
-            marks.append(_now())
+            marks.append(np.array([sum(sent), sum(received), time.monotonic()]))
 
     spec = {"type": "fnnrw", "hidden_units": units, "solver": solver, "subsets": subsets}
     features = [f"x{i}" for i in range(INPUTS)]
     options = TrainingOptions(target="amount", features=features, spec=spec, validation="none")
-    table = GeneratedTable(4)
-    fit = finish(train(plan(options, table), table, executor), mark).model.card.fit
-    rounds = fit.rounds or 1
-    sent, seconds = (marks[-1] - marks[0]) / max(rounds - 1, 1)
-    return [solver, subsets, rounds, sent / 1e6, sent / 1e6 / subsets, seconds]
+    with counted_traffic() as (sent, received):
+        trained = finish(train(plan(options, TABLE), TABLE, executor), mark)
+    rounds = trained.model.card.fit.rounds or 1
+    out, back, seconds = (marks[-1] - marks[0]) / max(rounds - 1, 1)
+    return [solver, subsets, rounds, out / subsets / 1e3, back / subsets / 1e3, seconds]
+
+
+def _each(executor: Executor, shape: tuple[int, ...], count: int) -> list[float]:
+    """Milliseconds for a task that only returns an array: by the clock, and of our processor."""
+    started = np.array([time.monotonic(), time.process_time()])
+    for _ in executor.map(partial(np.full, shape), range(count), at_once=min(count, 200)):
+        pass
+    return list(([time.monotonic(), time.process_time()] - started) * 1e3 / count)
 
 
 def measure_rounds(cluster: Cluster, units: int) -> None:
     executor = DaskExecutor(Link(cluster.observer, patience=60), threads=2)
-    list(executor.map(abs, range(4)))  # the workers' imports
-    started = time.process_time()
-    list(executor.map(abs, range(EMPTY_TASKS), EMPTY_TASKS))
-    a_task = (time.process_time() - started) / EMPTY_TASKS
-    cases = [("direct", 16), ("iterative", 2), ("iterative", 16)]
+    _each(executor, (), 4)  # the workers' imports
     print_table(
         f"A round on two workers: {units:,} units, one output",
-        ["Solver", "Subsets", "Rounds", "MB a round", "MB a subset", "Seconds a round"],
-        (_round(executor, units, *case) for case in cases),
+        ["Solver", "Subsets", "Rounds", "kB to a subset", "kB back", "Seconds a round"],
+        (_round(executor, units, *case) for case in CASES),
     )
-    print(f"\nAn empty task takes {1000 * a_task:.2g} ms of the run's processor time.")
+    print_table(
+        "A task, with many in flight",
+        ["Its result", "Milliseconds", "Of the run's processor"],
+        [
+            ["nothing", *_each(executor, (), 400)],
+            ["a subset's sums", *_each(executor, (units, units), 20)],
+        ],
+    )

@@ -7,7 +7,7 @@ mean(A) beta = mean(c), and a subset's local step for a gradient g is (A(i) + si
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from operator import attrgetter
 
@@ -93,7 +93,8 @@ def solve_iteratively(
     )
     yield Progress(stage="solving", fraction=0.3)
     rounding = np.asarray(sum(executor.visit(Sums.rounding, held)))
-    ridge = problem.ridge(rounding, partial(_total, held), SAFE_MARGIN)
+    total = cache(partial(_total, held))
+    ridge = problem.ridge(rounding, total, SAFE_MARGIN)
     shift = ridge / count + recipe.sigma * problem.layer.ridge_scale
     nodes = executor.keep_beside(partial(_Node.of, shift), held)
     system = _System(executor, nodes, ridge / count, np.mean(moments, axis=0))
@@ -124,7 +125,6 @@ def solve_iteratively(
     if eta != "auto" and residual > first:
         raise _diverged(rounds, eta)
     converged = residual < 2 * recipe.tolerance
-    total = partial(_total, held)
     return Solution(
         weights, ridge, sum(rows), all(complete), total, (), converged, rounds, residual
     )

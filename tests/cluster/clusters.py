@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from unittest.mock import patch
 
 from tests.servers import ROOT, eventually
 
@@ -73,3 +74,26 @@ def running_cluster(folder, workers, port=0, python=sys.executable, **variables)
         yield cluster
     finally:
         cluster.stop()
+
+
+@contextmanager
+def counted_traffic():
+    """The bytes of each task that this process sends, and of each result that comes back."""
+    from fitserve.service.cluster import link, parcels
+
+    sent, received = [], []
+    submit, unpack = link.Link.submit, parcels.unpack
+
+    def counted_submit(self, packed, *inputs, **options):
+        sent.append(len(packed))
+        return submit(self, packed, *inputs, **options)
+
+    def counted_unpack(packed):
+        received.append(len(packed))
+        return unpack(packed)
+
+    with (
+        patch.object(link.Link, "submit", counted_submit),
+        patch.object(parcels, "unpack", counted_unpack),
+    ):
+        yield sent, received

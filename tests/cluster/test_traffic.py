@@ -21,6 +21,7 @@ from fitserve.models.training.options import TrainingOptions
 from fitserve.models.training.planning import plan
 from fitserve.models.training.train import train
 from fitserve.service.datasets.stored import Part, StoredTable
+from tests.cluster.clusters import counted_traffic
 from tests.cluster.tables import INPUTS, PART_ROWS, GeneratedTable
 
 pytestmark = pytest.mark.cluster
@@ -38,24 +39,9 @@ def executor(cluster):
 
 
 @pytest.fixture
-def traffic(monkeypatch):
-    """The bytes of each task that is sent, and of each result that comes back."""
-    from fitserve.service.cluster import link, parcels
-
-    sent, received = [], []
-    submit, unpack = link.Link.submit, parcels.unpack
-
-    def counted_submit(self, packed, *inputs, **options):
-        sent.append(len(packed))
-        return submit(self, packed, *inputs, **options)
-
-    def counted_unpack(packed):
-        received.append(len(packed))
-        return unpack(packed)
-
-    monkeypatch.setattr(link.Link, "submit", counted_submit)
-    monkeypatch.setattr(parcels, "unpack", counted_unpack)
-    return sent, received
+def traffic():
+    with counted_traffic() as counts:
+        yield counts
 
 
 @pytest.fixture(autouse=True)
