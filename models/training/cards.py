@@ -1,18 +1,12 @@
 """What a model says of itself and of its training rows."""
 
-import math
-
-import numpy as np
-
 from fitserve.models.core.family import FitSummary
-from fitserve.models.core.schema import Column, Label
 from fitserve.models.core.table import Batch, Categories
 from fitserve.models.encoding.distributions import Bins, CategoryBins, NumberBins
 from fitserve.models.encoding.encoder import Encoder
 from fitserve.models.model import ModelCard, Origin
+from fitserve.models.training.example import example_row
 from fitserve.models.training.planning import Plan
-
-LAST_SECOND = 253_402_300_799  # of the year 9999
 
 
 def blank_card(plan: Plan, sample: Batch) -> ModelCard:
@@ -26,7 +20,7 @@ def blank_card(plan: Plan, sample: Batch) -> ModelCard:
         threshold=options.threshold,
         spec=options.spec,
         fit=FitSummary(),
-        example={column.name: _typical(column, sample) for column in plan.inputs},
+        example=example_row(plan.inputs, sample),
     )
 
 
@@ -48,18 +42,3 @@ def origin(plan: Plan, learned: Batch, encoder: Encoder, earlier: Origin | None)
         group=plan.group,
         distributions=distributions,
     )
-
-
-def _typical(column: Column, sample: Batch) -> Label | None:
-    values = sample.columns[column.name]
-    if isinstance(values, Categories):
-        counts = values.counts()
-        text = max(counts, key=lambda text: (text is not None, counts[text]))
-        return text == "true" if column.boolean and text else text
-    present = values[~np.isnan(values)]
-    if not len(present):
-        return None
-    median = float(np.partition(present, len(present) // 2)[len(present) // 2])
-    if column.type == "datetime":
-        return f"{np.datetime64(min(math.floor(median), LAST_SECOND), 's')}Z"
-    return int(median) if column.whole and abs(median) < 2**53 else median
