@@ -19,6 +19,7 @@ Json = dict[str, Any]
 
 RECONNECT_SECONDS = 30  # long enough for a server to restart
 
+_ANSWERS = ("application/json", "text/csv", "text/event-stream")
 _KEY_CODES = ("key_required", "key_invalid")
 
 
@@ -82,10 +83,11 @@ class Api:
 
 
 def _checked(response: httpx.Response) -> httpx.Response:
-    if response.is_success:
+    kind = response.headers.get("content-type", "").partition(";")[0]
+    if response.is_success and kind in _ANSWERS:  # not, say, a proxy's page for signing in
         return response
     response.read()
-    if response.headers.get("content-type") != "application/problem+json":
+    if kind != "application/problem+json":
         raise CommandError(
             f"{response.url.netloc.decode()} answered {response.status_code} "
             f"{response.reason_phrase}, and not as fitserve does. Check --url."

@@ -18,6 +18,7 @@ from pydantic import ValidationError
 from fitserve.service.client.api import Api
 from fitserve.service.client.failures import CommandError
 from fitserve.service.client.terminal import progress_bar, say
+from fitserve.service.client.urls import base_url
 from fitserve.service.settings import Settings
 
 LOOPBACK = "127.0.0.1"
@@ -28,9 +29,8 @@ _PATIENT = httpx.Timeout(None, connect=10)  # reading a large table takes as lon
 @contextmanager
 def connected(url: str | None, key: str | None, training: bool) -> Iterator[Api]:
     """A server that was named must answer: a model must not end up in some other store."""
-    if url:
-        url = url.rstrip("/") if "://" in url else f"http://{url.rstrip('/')}"
-        with _client(url, key) as http:
+    if url is not None:
+        with _client(base_url(url), key) as http:
             yield Api(http, str(http.base_url.copy_with(userinfo=b"")).rstrip("/"))
         return
     settings = _settings()

@@ -33,14 +33,14 @@ _METRICS = {
 
 def show(api: Api, run: Json, reference: str, url: str) -> None:
     request = run["request"]
-    target = (
-        request["target"] if isinstance(request["target"], str) else ", ".join(request["target"])
-    )
+    targets = [request["target"]] if isinstance(request["target"], str) else request["target"]
     results.print(f"\n{reference}", style="bold green", end=" ")
     how = f"{request['task']}, {request['spec']['type']}, {duration(run['fit_seconds'])}"
-    results.print(inert(f"predicts {target} ({how})"))
+    results.print(inert(f"predicts {', '.join(targets)} ({how})"))
     results.print(_table(run["metrics"]))
     guess = "the mean" if request["task"] == "regression" else "the commonest class"
+    if targets[1:]:
+        results.print("Each figure is the mean over the targets.", style="dim")
     results.print(f"The baseline always guesses {guess}.\n", style="dim")
     command = ["fitserve", "predict", reference, "FILE"]
     if api.is_temporary:
@@ -56,7 +56,8 @@ def _table(metrics: Json) -> Table:
     sides = [side for side in _SIDES if metrics.get(side)]
     table = Table("", box=box.SIMPLE)
     for side in sides:
-        table.add_column(_SIDES[side], justify="right", style="bold" if side == sides[0] else "")
+        style = "bold" if side == "validation" else ""
+        table.add_column(_SIDES[side], justify="right", style=style)
     for metric, label in _METRICS.items():
         values = [metrics[side].get(metric) for side in sides]
         if any(value is not None for value in values):

@@ -1,9 +1,13 @@
 import os
 import pty
+import signal
 import socket
 import subprocess
 from contextlib import contextmanager, suppress
 
+from typer.testing import CliRunner
+
+from fitserve.service.cli.main import app
 from tests.servers import FITSERVE, environment
 
 QUICK = ["--network", "fnnrw", "--set", "spec.hidden_units=30"]
@@ -11,20 +15,23 @@ ENDLESS = ["--target", "rent", "--set", "spec.preset=textbook", "--set", "spec.e
 
 
 def command(*arguments, stdin=None, **settings):
-    """Port 0 keeps a command from looking for a server that is not the test's own."""
-    env = environment(**{"port": 0} | settings)
-    line = [FITSERVE, *arguments]
-    return subprocess.run(line, env=env, input=stdin, capture_output=True, text=True, timeout=180)
+    """In this process, which has the imports already; `Terminal` runs the program itself.
+    Port 0 keeps a command from looking for a server that is not the test's own."""
+    env = dict.fromkeys(os.environ) | environment(**{"port": 0} | settings)
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        return CliRunner().invoke(app, [*map(str, arguments)], stdin, env, catch_exceptions=False)
+    finally:
+        signal.signal(signal.SIGTERM, handler)
 
 
 def printed(ended):
-    assert ended.returncode == 0, ended.stderr
+    assert ended.exit_code == 0, ended.stderr
     return ended.stdout
 
 
 def error_line(ended):
-    assert (ended.returncode, ended.stdout) == (1, ""), ended.stderr
-    assert "Traceback" not in ended.stderr
+    assert (ended.exit_code, ended.stdout) == (1, ""), ended.stderr
     line = ended.stderr.splitlines()[-1]
     assert line.startswith("Error: ")
     return line

@@ -8,9 +8,9 @@ import signal
 
 import pytest
 
-from tests.calls import FLAT, answer, train, upload
-from tests.servers import FLATS, serving
-from tests.service.access.support import ADMIN_KEY, bearer
+from tests.calls import FLAT, answer
+from tests.servers import FLATS
+from tests.service.access.support import ADMIN_KEY
 from tests.service.client.support import (
     ENDLESS,
     QUICK,
@@ -22,26 +22,20 @@ from tests.service.client.support import (
 )
 
 
-@pytest.fixture(scope="module")
-def keyed(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("commands"), admin_key=ADMIN_KEY) as server:
-        server.client.headers.update(bearer(ADMIN_KEY))
-        train(server.client, upload(server.client), model="ready")
-        yield server
-
-
 @pytest.fixture
 def there(keyed):
     return {"url": keyed.url, "key": ADMIN_KEY}
 
 
-def test_train_prints_the_scores_and_a_url_that_predicts(keyed, there):
-    shown = printed(command("train", FLATS, "--target", "rent", *QUICK, **there))
-    metrics = answer(keyed.client.get("/v1/models/flats"))["metrics"]
+def test_train_prints_the_scores_and_a_url_that_predicts(keyed, there, tmp_path):
+    file = tmp_path / "lets 2024.csv"
+    file.write_bytes(FLATS.read_bytes())
+    shown = printed(command("train", file, "--target", "rent", *QUICK, **there))
+    metrics = answer(keyed.client.get("/v1/models/lets-2024"))["metrics"]
     figures = [f"{metrics[side]['rmse']:.4g}" for side in ("validation", "baseline", "train")]
     assert ["RMSE", *figures] in [line.split() for line in shown.splitlines()]
     [url] = [word for word in shown.split() if word.endswith("/predict")]
-    assert answer(keyed.client.post(url, json={"rows": [FLAT]}))["model"] == "flats"
+    assert answer(keyed.client.post(url, json={"rows": [FLAT]}))["model"] == "lets-2024"
 
 
 def test_options_reach_the_local_server_and_json_is_the_run(keyed, tmp_path):
@@ -88,6 +82,9 @@ def test_mistyped_target_is_named_and_leaves_no_dataset(keyed, there):
 def test_missing_key_file_or_server_is_one_line(keyed, tmp_path):
     assert "FITSERVE_KEY" in error_line(command("predict", "ready", FLATS, url=keyed.url))
     assert "No such file" in error_line(command("predict", "ready", tmp_path / "x", url=keyed.url))
+    for url in ("", f"{keyed.url}/#/runs"):
+        ended = command("predict", "ready", FLATS, "--url", url, home=tmp_path)
+        assert "not a server's address" in error_line(ended)
     with unanswered_port() as port:
         ended = command("predict", "ready", FLATS, "--url", f"127.0.0.1:{port}", home=tmp_path)
     assert f"No answer from 127.0.0.1:{port}" in error_line(ended)

@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import psutil
 import pytest
 
+from tests.faults.support import is_gone
 from tests.servers import FLATS, eventually
 from tests.service.client.support import (
     ENDLESS,
@@ -36,6 +37,10 @@ def another_program():
             self.end_headers()
             self.wfile.write(b'{"info": {"title": "something else"}}')
 
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.do_GET()
+
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.02]).start()
         try:
@@ -48,13 +53,6 @@ def stored(home, query):
     [file] = home.glob("*.db")
     with closing(sqlite3.connect(file)) as database:
         return [value for (value,) in database.execute(query)]
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_first_model_takes_one_command_and_keys_are_left_as_they_are(tmp_path):
@@ -70,6 +68,12 @@ def test_first_model_takes_one_command_and_keys_are_left_as_they_are(tmp_path):
     header, *predictions = printed(ended).splitlines()
     assert (header, len(predictions)) == ("prediction", 400)
     assert heard == [("GET", None)]
+
+
+def test_success_from_another_program_is_not_taken_for_predictions():
+    with another_program() as (port, _):
+        ended = command("predict", "flats", FLATS, url=f"127.0.0.1:{port}")
+    assert "not as fitserve does" in error_line(ended)
 
 
 @pytest.mark.parametrize(("sent", "state"), [("SIGINT", "cancelled"), ("SIGKILL", "queued")])
