@@ -37,6 +37,14 @@ class Visit:
         page.on("console", self._heard)
         page.on("request", lambda request: url in request.url or self.faults.append(request.url))
 
+    def start_afresh(self):
+        self.page.unroute_all()
+        self.page.goto("/dashboard/icon.svg")
+        self.page.evaluate("sessionStorage.clear()")
+        self.page.set_viewport_size({"width": 900, "height": 600})
+        self.faults.clear()
+        self.expected_statuses = {401}
+
     def _heard(self, message):
         refusal = re.match(r"Failed to load resource: .* status of (\d+)", message.text)
         is_expected = refusal and int(refusal[1]) in self.expected_statuses

@@ -124,6 +124,11 @@ def test_search_and_comparison_plot_the_score_against_hidden_units(visit, keyed)
     ]
     visit.assert_fits_a_phone()
 
+    other = train(keyed.client, name, target="area", model="areas")
+    page.goto(f"/#/compare?run={runs[0]['id']}&run={other['id']}")
+    expect(page.get_by_text("not strictly comparable")).to_be_visible()
+    expect(page.locator("mark")).to_have_count(0)
+
 
 def test_markup_stays_text_and_every_page_fits_a_phone(visit, keyed, tmp_path):
     table = io.StringIO()
@@ -176,6 +181,7 @@ def test_refusals_say_why_and_offer_the_remedy(visit, keyed):
     visit.button("Try again").click()
     visit.arrive_at("days")
     expect(visit.card("How it was read")).to_contain_text("2024-04-03")
+    expect(visit.card("How it was read")).not_to_contain_text("T00")
     page.once("dialog", lambda question: question.accept())
     visit.button("Delete").click()
     visit.arrive_at("From a table to a model")
@@ -184,10 +190,12 @@ def test_refusals_say_why_and_offer_the_remedy(visit, keyed):
 
 def test_predict_key_can_try_models_and_is_told_what_it_may_not_do(visit, keyed):
     visit.expected_statuses.add(403)
-    name = train(keyed.client, upload(keyed.client))["model"]
+    exported = keyed.client.get("/v1/models/ready/export").content
+    answer(keyed.client.post("/v1/models/imported/import", content=exported), 201)
     page = visit.open(key=make_key(keyed.client, "predict")["key"])
-    page.get_by_role("link", name=name).click()
+    page.get_by_role("link", name="imported").click()
     expect(page.locator("output")).to_have_text(re.compile(r"\d+"))
+    expect(visit.card("Try it")).to_contain_text("90% interval")
     visit.button("Promote version 1").click()
     expect(page.get_by_role("alert")).to_contain_text("role train")
     visit.button("Use another key").click()
@@ -195,6 +203,37 @@ def test_predict_key_can_try_models_and_is_told_what_it_may_not_do(visit, keyed)
     expect(page.get_by_role("alert")).to_have_count(0)
     visit.button("Promote version 1").click()
     expect(visit.card("Versions")).to_contain_text("get the version in production")
+
+
+def test_late_answer_leaves_the_visitor_where_they_went(visit, keyed):
+    page, held = visit.open(f"datasets/{upload(keyed.client)}"), []
+    page.route("**/reread*", lambda route: held.append(route))
+    page.get_by_label("Type of rooms").select_option("Category")
+    apply = visit.button("Apply").element_handle()
+    apply.click()
+    page.get_by_role("link", name="Models").click()
+    visit.arrive_at("Models")
+    held[0].continue_()
+    eventually(lambda: apply.evaluate("button => !button.ariaBusy"))
+    assert page.evaluate("location.hash") == "#/models"
+
+
+def test_many_long_classes_fit_the_matrix(visit, keyed):
+    rows = [f"{n % 16},A class with a rather long name {n % 16:02}" for n in range(160)]
+    run = train(keyed.client, upload(keyed.client, "\n".join(["n,kind", *rows])), target="kind")
+    visit.open(f"runs/{run['id']}")
+    matrix = visit.card("Confusion matrix").get_by_role("group")
+    expect(matrix.get_by_role("columnheader").last).to_have_text("16")
+    expect(matrix.get_by_role("rowheader").last).to_contain_text("long name 15")
+    assert matrix.evaluate("shown => shown.scrollWidth <= shown.clientWidth")
+
+
+def test_model_without_intervals_can_still_be_tried(visit, keyed):
+    visit.expected_statuses.add(422)
+    name = train(keyed.client, upload(keyed.client), validation="none")["model"]
+    page = visit.open(f"models/{name}")
+    expect(page.locator("output")).to_have_text(re.compile(r"\d+"))
+    expect(visit.card("Call it")).not_to_contain_text("interval")
 
 
 def test_policy_forbids_turning_text_into_markup(visit):

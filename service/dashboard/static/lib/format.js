@@ -40,6 +40,10 @@ export function size(bytes) {
 export const moment = (iso) =>
   new Date(iso).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
 
+/** A table's value in full, but a date without its midnight. */
+export const plain = (value, type) =>
+  type === "datetime" ? value.replace("T00:00:00Z", "") : String(value);
+
 /** Any JSON value, such as a setting. */
 export function setting(value) {
   if (value == null) return NONE;

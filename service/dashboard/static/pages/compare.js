@@ -29,6 +29,8 @@ export async function comparePage({ query, signal }) {
     SPLIT.map((name) => request[name]),
     scores.row_count,
   ]);
+  // Scores of other targets, or of rows that were learned from, win nothing.
+  const isContest = !differ(scored.map(({ request, rows }) => [request.target, rows]));
   const names = [...new Set(runs.flatMap(({ values }) => Object.keys(values)))];
   const varied = names.filter((name) => differ(runs.map(({ values }) => values[name])));
   const settings = varied.map((name) => [
@@ -40,8 +42,8 @@ export async function comparePage({ query, signal }) {
     differ(splits) && warnings([{ message: UNLIKE }]),
     card(
       "Scores",
-      "The best of each row is marked.",
-      table("Scores of each run", head("Metric"), scoreRows(runs), "wrapping"),
+      isContest && "The best of each row is marked.",
+      table("Scores of each run", head("Metric"), scoreRows(runs, isContest), "wrapping"),
     ),
     against(scored, signal),
     overlaidCurves(runs, signal),
@@ -65,12 +67,12 @@ async function load(id) {
   return { ...run, ...judged(run.metrics), label, history, values };
 }
 
-function scoreRows(runs) {
+function scoreRows(runs, isContest) {
   const rows = metricsIn(...runs.map(({ scores }) => scores)).map(({ name, label, show, sign }) => {
     const values = runs.map(({ scores }) => scores?.[name]);
     const best = Math.max(...values.map((value) => sign * (value ?? -sign * Infinity)));
     const cell = (value) =>
-      value != null && sign * value === best && differ(values.filter((v) => v != null))
+      isContest && value != null && sign * value === best && differ(values.filter((v) => v != null))
         ? h("mark", {}, show(value))
         : show(value);
     return [label, ...values.map(cell)];

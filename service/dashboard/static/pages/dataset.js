@@ -1,10 +1,11 @@
 import { get, path, post } from "../lib/api.js";
-import { go, h, link } from "../lib/dom.js";
-import { count, size } from "../lib/format.js";
+import { h, link } from "../lib/dom.js";
+import { count, plain, size } from "../lib/format.js";
 import {
   attempt,
   badge,
   card,
+  clipped,
   dotted,
   fold,
   heading,
@@ -72,16 +73,16 @@ function decisions(read) {
 
 async function preview({ id, columns }) {
   const { rows } = await get(path`datasets/${id}/rows`, { query: { limit: PREVIEW.rows } });
-  const names = columns.slice(0, PREVIEW.columns).map(({ name }) => name);
-  const cell = (value) =>
-    h(value === null ? "span.muted" : "span.clipped", {}, String(value ?? "missing"));
-  const cells = rows.map((row, at) => [at + 1, ...names.map((name) => cell(row[name]))]);
-  return table("First rows", ["Row", ...names.map(cell)], cells);
+  const shown = columns.slice(0, PREVIEW.columns);
+  const cell = (value, type) =>
+    value === null ? h("span.muted", {}, "missing") : clipped(plain(value, type));
+  const cells = rows.map((row, at) => [at + 1, ...shown.map((c) => cell(row[c.name], c.type))]);
+  return table("First rows", ["Row", ...shown.map(({ name }) => clipped(name))], cells);
 }
 
 function rereading({ id }) {
   const outcome = outcomeArea();
-  const onsubmit = attempt(outcome, async () => {
+  const onsubmit = attempt(outcome, async (go) => {
     go(link("datasets", (await post(path`datasets/${id}/reread`, { query: queryOf(form) })).id));
   });
   const button = h("div", {}, h("button", {}, "Read again"));

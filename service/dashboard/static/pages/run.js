@@ -34,6 +34,7 @@ export async function runPage({ id, signal }) {
   return [
     heading(runTitle(run), about(run), actions(run, outcome)),
     outcome,
+    run.error && failure(run.error),
     warnings(run.warnings),
     body,
     fold("The request, which repeats this run", request),
@@ -61,13 +62,13 @@ function actions(run, outcome) {
 function ended(run, learning, tried, signal) {
   if (run.state === "succeeded") {
     const pair = h("div.pair", {}, errorsCard(run, signal), importanceCard(run));
-    return [scoresCard(run.metrics, run.request.task), tried, pair, learning];
+    return [scoresCard(run), tried, pair, learning];
   }
   const back = h("a.button", { href: link("datasets", run.request.dataset) }, "Back to the data");
   const text = run.error
     ? "This run published nothing."
     : "This run was cancelled, and published nothing.";
-  return [run.error && failure(run.error), empty(text, back), learning, tried];
+  return [empty(text, back), learning, tried];
 }
 
 function live({ id }, learning, tried, signal) {

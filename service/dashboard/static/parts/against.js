@@ -61,5 +61,5 @@ function axisFor(values) {
   }
   const labels = [...new Set(values.map(setting))];
   const place = (value) => labels.indexOf(setting(value));
-  return { ticks: [...labels.keys()], show: (at) => labels[at].slice(0, 18), place };
+  return { ticks: [...labels.keys()], show: (at) => labels[at]?.slice(0, 18) ?? "", place };
 }

@@ -22,6 +22,8 @@ export const card = (title, about, ...content) =>
 export const fold = (title, ...content) =>
   h("details", {}, h("summary", {}, title), h("div.stack", {}, content));
 
+export const clipped = (text) => h("span.clipped", { title: text }, text);
+
 export const field = (label, control) => h("label.field", {}, h("span", {}, label), control);
 
 /** `options` are [value, label] pairs. */
@@ -47,12 +49,13 @@ const message = (text) =>
   text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", {}, part) : part));
 
 /** Of several of one kind, the first is shown and the others are folded away. */
-export const warnings = (notices) =>
-  [...Map.groupBy(notices, ({ code }) => code).values()].map((alike) => {
+export function warnings(notices) {
+  const kinds = [...Map.groupBy(notices, ({ code }) => code).values()].map((alike) => {
     const [first, ...others] = alike.map((notice) => h("p", {}, message(notice.message)));
-    const folded = others.length > 2 ? fold(`${others.length} more like this`, others) : others;
-    return h("div.notice", {}, first, folded);
+    return [first, others.length > 2 ? fold(`${others.length} more like this`, others) : others];
   });
+  return kinds.length > 0 && h("div.notice", {}, kinds);
+}
 
 export function failure(error) {
   const onclick = async () => (await askForKey("")) && go(location.hash || "#/");
@@ -67,7 +70,10 @@ export function later(promise) {
   return element;
 }
 
-/** An event handler that runs once at a time, and shows in `outcome` what it gives or throws. */
+/**
+ * An event handler that runs once at a time, and shows in `outcome` what it gives or throws.
+ * `work` is given a `go` that does nothing once the visitor has left the page.
+ */
 export function attempt(outcome, work) {
   return async (event) => {
     event.preventDefault();
@@ -75,7 +81,8 @@ export function attempt(outcome, work) {
     // Not `disabled`, which would take the focus away.
     if (button.ariaBusy) return;
     button.ariaBusy = "true";
-    fill(outcome, await work().catch(failure));
+    const goIfStillHere = (fragment) => void (outcome.isConnected && go(fragment));
+    fill(outcome, await work(goIfStillHere).catch(failure));
     button.ariaBusy = null;
   };
 }

@@ -24,8 +24,8 @@ export function chart({ x, y, series, signal, height = 280 }) {
     cursor: { y: false, drag: { x: false } },
     scales: { x: { time: false, range: x.ticks ? padded : tight }, y: { range: y.log && padded } },
     axes: [
-      { ...across.axis, space: 60 },
-      { ...up.axis, size: 62 },
+      { ...across.axis, space: (_, __, low, high) => 25 + widthOf([low, high].map(across.text)) },
+      { ...up.axis, size: (_, labels) => 12 + widthOf(labels ?? []) },
     ],
     series: [{ label: x.label, value: across.value }, ...series.map(styled(up))],
   };
@@ -56,6 +56,8 @@ export function chart({ x, y, series, signal, height = 280 }) {
   return { element, draw };
 }
 
+const widthOf = (labels) => 7.5 * Math.max(4, ...labels.map((label) => label.length));
+
 const tight = (_, low, high) => [Math.floor(low ?? 0), Math.max(high, Math.floor(low) + 1)];
 
 function padded(_, low, high) {
@@ -81,7 +83,7 @@ function scale({ label, log, show = number, ticks, counts }) {
     axis.incrs = [0, 1, 2, 3, 4, 5, 6].flatMap((power) => [1, 2, 5].map((n) => n * 10 ** power));
   if (ticks?.length) axis.splits = () => ticks.map(place);
   else if (log) axis.splits = (_, __, low, high) => roundLogarithms(low, high);
-  return { place, axis, value: (_, placed) => text(placed) };
+  return { place, axis, text, value: (_, placed) => text(placed) };
 }
 
 /** The logarithms of a few round numbers between 10^low and 10^high. */

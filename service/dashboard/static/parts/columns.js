@@ -1,7 +1,7 @@
 // A card for each column: its distribution, its type, and whether to learn from it.
 
 import { get, path, post } from "../lib/api.js";
-import { go, h, link } from "../lib/dom.js";
+import { h, link } from "../lib/dom.js";
 import { count, number, percent } from "../lib/format.js";
 import { attempt, outcomeArea, select } from "./basics.js";
 import { bars } from "./tables.js";
@@ -33,7 +33,7 @@ export async function columnCards(dataset, excluded) {
 function columnCard(dataset, column, spread, excluded) {
   const { name, type, distinct, missing } = column;
   const outcome = outcomeArea();
-  const onsubmit = attempt(outcome, async () => {
+  const onsubmit = attempt(outcome, async (go) => {
     const query = { type: `${name}:${types.value}` };
     go(link("datasets", (await post(path`datasets/${dataset.id}/reread`, { query })).id));
   });

@@ -1,9 +1,9 @@
 import { send } from "../lib/api.js";
-import { go, h } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { attempt } from "./basics.js";
 
 export function deleteButton(question, where, afterwards, outcome) {
-  const onclick = attempt(outcome, async () => {
+  const onclick = attempt(outcome, async (go) => {
     if (!confirm(question)) return;
     await send("DELETE", where);
     go(afterwards);

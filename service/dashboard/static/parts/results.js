@@ -4,7 +4,7 @@ import { get, path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { count, number, percent, runTitle } from "../lib/format.js";
 import { judged } from "../lib/metrics.js";
-import { card, empty, field, fold, later, select } from "./basics.js";
+import { card, clipped, empty, field, fold, later, select } from "./basics.js";
 import { chart } from "./chart.js";
 import { bars, table } from "./tables.js";
 
@@ -30,19 +30,25 @@ export function errorsCard(run, signal) {
 async function confusion(run, counts) {
   if (!counts) return empty("There are too many classes for a matrix.");
   const labels = (await get(path`models/${runTitle(run)}`)).classes.map(String);
-  const titles = () => labels.map((label) => h("span.clipped", { title: label }, label));
-  const rows = titles().map((title, actual) => {
+  const isDense = labels.length > 6;
+  // Many long names do not fit side by side, so the columns go by the numbers of the rows.
+  const isNumbered = isDense && labels.some((label) => label.length > 3);
+  const head = labels.map((title, at) =>
+    isNumbered ? h("span", { title }, at + 1) : clipped(title),
+  );
+  const rows = labels.map((label, actual) => {
+    const title = [clipped(label), isNumbered && h("span.ordinal", {}, actual + 1)];
     const total = counts[actual].reduce((sum, n) => sum + n) || 1;
     const cell = (n, predicted) =>
       h(
         `span.cell.${n === 0 ? "none" : actual === predicted ? "right" : "wrong"}`,
-        { "--share": n / total, title: `${percent(n / total)} of ${labels[actual]}` },
+        { "--share": n / total, title: `${percent(n / total)} of ${label}` },
         count(n),
       );
     return [title, ...counts[actual].map(cell)];
   });
-  const kind = labels.length > 6 ? "matrix.dense" : "matrix";
-  return table("Counts", [["Predicted →", h("br"), "Actual ↓"], ...titles()], rows, kind);
+  const kind = isDense ? "matrix.dense" : "matrix";
+  return table("Counts", [["Predicted →", h("br"), "Actual ↓"], ...head], rows, kind);
 }
 
 async function scatter(run, signal) {
@@ -74,7 +80,8 @@ async function scatter(run, signal) {
 export function importanceCard(run) {
   const about = h("span", {}, "How much the error rises when a column is shuffled.");
   const measured = get(path`models/${runTitle(run)}/importance`).then(({ metric, columns }) => {
-    fill(about, `How much the ${ERRORS[metric]} rises when a column is shuffled.`);
+    const error = [run.request.target].flat().length > 1 ? "scaled error" : ERRORS[metric];
+    fill(about, `How much the ${error} rises when a column is shuffled.`);
     const most = columns[0].importance;
     const entries = columns.map(({ name, importance }) => [
       name,

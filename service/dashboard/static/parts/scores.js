@@ -15,10 +15,13 @@ const SIDES = Object.entries({
   incumbent: "Incumbent",
 });
 
-export function scoresCard(metrics, task) {
+export function scoresCard({ metrics, request: { task, target } }) {
   const { scores, rows } = judged(metrics);
   const guess = task === "regression" ? "the mean" : "the commonest class";
-  const about = `On ${count(scores.row_count, `${rows} row`)}. The baseline always guesses ${guess}.`;
+  const about = [
+    `On ${count(scores.row_count, `${rows} row`)}. The baseline always guesses ${guess}.`,
+    [target].flat().length > 1 && " Each figure is the mean over the targets.",
+  ];
   const tiles = metricsIn(scores)
     .slice(0, 4)
     .map((metric) => tile(metric, scores, metrics.baseline));

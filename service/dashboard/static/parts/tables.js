@@ -1,6 +1,6 @@
 import { get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { attempt, outcomeArea } from "./basics.js";
+import { attempt, clipped, outcomeArea } from "./basics.js";
 
 const row = ([first, ...cells]) =>
   h(
@@ -55,7 +55,7 @@ export const bars = (entries) =>
       h(
         "li",
         {},
-        h("span.clipped", { title: label }, label),
+        clipped(label),
         h("span.bar", { "--length": length > 0 ? length : 0 }),
         h("span.figure", {}, figure),
       ),

@@ -1,7 +1,7 @@
 // The form that starts a run.
 
 import { post } from "../lib/api.js";
-import { go, h, link } from "../lib/dom.js";
+import { h, link } from "../lib/dom.js";
 import { attempt, field, fold, outcomeArea, select } from "./basics.js";
 
 const SIZES = { space: { hidden_units: [10, 25, 50, 100, 200, 400, 800] } };
@@ -43,7 +43,7 @@ export function trainingForm(dataset, excluded) {
   const extra = h("textarea", { rows: 2, placeholder, spellcheck: false });
   const outcome = outcomeArea();
 
-  const onsubmit = attempt(outcome, async () => {
+  const onsubmit = attempt(outcome, async (go) => {
     const json = {
       dataset: dataset.id,
       target: target.value,

@@ -1,13 +1,13 @@
 // The trials of a search or of `auto`.
 
 import { fill, h } from "../lib/dom.js";
-import { duration, number, percent, setting } from "../lib/format.js";
+import { duration, number, percent, sentence, setting } from "../lib/format.js";
 import { metricsIn } from "../lib/metrics.js";
 import { scoreAgainstValue } from "./against.js";
 import { card } from "./basics.js";
 import { table } from "./tables.js";
 
-const ABOUT = "Best first. These figures chose the winner, so they flatter it a little.";
+const ABOUT = "Lowest loss first. These figures chose the winner, so they flatter it a little.";
 
 /** A card that stays empty until `show` is given a run with trials. */
 export function trials(signal) {
@@ -29,7 +29,8 @@ export function trials(signal) {
 
 function ranking(leaderboard, metrics) {
   const names = [...new Set(leaderboard.flatMap(({ values }) => Object.keys(values)))];
-  const head = ["Trial", "Outcome", ...names, "Loss", ...metrics.map(({ label }) => label), "Time"];
+  const scores = metrics.map(({ label }) => label);
+  const head = ["Trial", "Outcome", ...names.map(sentence), "Loss", ...scores, "Time"];
   const rows = leaderboard.map((trial) => [
     trial.number,
     outcome(trial),
@@ -38,7 +39,7 @@ function ranking(leaderboard, metrics) {
     ...metrics.map(({ name, show }) => show(trial.scores[name])),
     duration(trial.seconds),
   ]);
-  return table("Leaderboard", head, rows);
+  return table("Leaderboard", head, rows, "long");
 }
 
 function outcome({ share, state, error }) {

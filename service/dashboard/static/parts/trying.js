@@ -3,8 +3,8 @@
 import { get, path, post, urlOf } from "../lib/api.js";
 import { curl } from "../lib/curl.js";
 import { fill, h } from "../lib/dom.js";
-import { count, number, percent } from "../lib/format.js";
-import { card, failure, field, fold, outcomeArea, select, warnings } from "./basics.js";
+import { count, number, percent, plain } from "../lib/format.js";
+import { card, clipped, failure, field, fold, outcomeArea, select, warnings } from "./basics.js";
 import { bars } from "./tables.js";
 
 const FIELDS_IN_VIEW = 24;
@@ -17,20 +17,26 @@ export async function tryingCards(model, reference) {
   const inputs = model.inputs.map((c, at) =>
     control(c, model.example[c.name], known.get(c.name), at),
   );
-  const fields = inputs.map(({ name, element }) => field(name, element));
+  const fields = inputs.map(({ name, element }) => field(clipped(name), element));
   const rest = fields.slice(FIELDS_IN_VIEW);
   const [answer, command] = [outcomeArea(), h("code")];
   const where = path`models/${reference}/predict`;
-  const hasErrors = model.metrics?.validation?.row_count >= 50; // from which intervals are made
-  const query = model.classes ? { probabilities: true } : hasErrors ? { interval: INTERVAL } : {};
+  let query = model.classes ? { probabilities: true } : { interval: INTERVAL };
   let latest, timer;
 
   async function predict() {
     const row = Object.fromEntries(inputs.map(({ name, read }) => [name, read()]));
     const json = (latest = { rows: [row] });
     command.textContent = curl(urlOf(where, query), json);
-    const shown = await post(where, { json, query }).then((a) => answered(model, a), failure);
-    if (json === latest) fill(answer, shown);
+    try {
+      const given = await post(where, { json, query });
+      if (json === latest) fill(answer, answered(model, given));
+    } catch (error) {
+      if (json !== latest) return;
+      if (error.code !== "too_few_rows_for_interval") return fill(answer, failure(error));
+      query = {};
+      await predict();
+    }
   }
 
   const form = h(
@@ -67,14 +73,12 @@ function control({ name, type, boolean, distinct }, example, known, at) {
   }
   const values = boolean ? [true, false] : (type === "category" && known) || [];
   const isComplete = values.length >= distinct && values.every((v) => String(v).length < 200);
-  if (isComplete && values.includes(example)) {
+  if (isComplete && (example === null || values.includes(example))) {
     const options = [...values.map(String).entries(), ["", "(missing)"]];
-    const element = select(options, { value: values.indexOf(example) });
+    const element = select(options, { value: example === null ? "" : values.indexOf(example) });
     return { name, element, read: () => values[element.value] ?? null };
   }
-  const input = h("input", {
-    value: type === "datetime" ? example?.replace("T00:00:00Z", "") : example,
-  });
+  const input = h("input", { value: example === null ? "" : plain(example, type) });
   const list = h(
     "datalist",
     { id: `values-${at}` },

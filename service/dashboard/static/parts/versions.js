@@ -1,7 +1,7 @@
 // A model's versions, and which of them is in production.
 
 import { get, path, send } from "../lib/api.js";
-import { go, h, link } from "../lib/dom.js";
+import { h, link } from "../lib/dom.js";
 import { moment, network } from "../lib/format.js";
 import { headline } from "../lib/metrics.js";
 import { attempt, badge, card, outcomeArea } from "./basics.js";
@@ -13,7 +13,7 @@ export async function versionsCard({ name, version: present }) {
   const outcome = outcomeArea();
 
   function promotion(version) {
-    const onclick = attempt(outcome, async () => {
+    const onclick = attempt(outcome, async (go) => {
       // Refused if someone else has moved it since this page was shown.
       await send("PUT", path`models/${name}/aliases/production`, {
         json: { version, expected_version },
