@@ -37,7 +37,7 @@ def call(release: str, packed: Packed, *inputs: Parcel) -> Parcel:
     raise TrainingError(
         "cluster_cannot_read",
         "A Dask worker cannot read the dataset; its log has the cause. Workers need the store of "
-        "FITSERVE_STORAGE_URL, or FITSERVE_HOME at the same path as the service.",
+        "FITSERVE_STORAGE_URL and credentials of their own, or FITSERVE_HOME at the same path.",
     )
 
 
