@@ -1,4 +1,5 @@
 import os
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -25,4 +26,6 @@ def _only_loopback(tmp_path_factory):
 @pytest.fixture(scope="package")
 def cluster(tmp_path_factory, _only_loopback):
     with running_cluster(tmp_path_factory.mktemp("cluster"), workers=2) as cluster:
+        guards = cluster.ask_workers(lambda _: sys.modules["sitecustomize"].__file__)
+        assert all(Path(file).parent.name == "guard" for file in guards.values())
         yield cluster

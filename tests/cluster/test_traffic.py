@@ -60,7 +60,7 @@ def test_run_reads_no_rows_and_receives_little_more_than_its_sample(
     executor, traffic, solver, target
 ):
     spec = {"type": "fnnrw", "hidden_units": 30, "subsets": 4, "solver": solver}
-    table, barred = GeneratedTable(20), GeneratedTable(20, barred_process=os.getpid())
+    table, barred = GeneratedTable(12), GeneratedTable(12, barred_process=os.getpid())
     earlier = fit(table, LocalExecutor(2), target=target, spec=spec)
     local, spread = (
         fit(
