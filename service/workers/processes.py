@@ -22,8 +22,12 @@ def start_fork_server() -> None:
     """Returns at once. Call it early, so that its imports go on beside this process's own."""
     # It is started with `python -c`, which would import a stray `random.py` in the current folder.
     os.environ["PYTHONSAFEPATH"] = "1"
+    # Idle BLAS threads spin for 2 to this power cycles. The usual 28 costs more than a small run.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     # Each child runs the top of the `fitserve` script again, so that script's import is here too.
-    _context.set_forkserver_preload(["fitserve.service.workers.child", "fitserve.service.cli.main"])
+    _context.set_forkserver_preload(
+        ["fitserve.service.cli.main", "fitserve.service.workers.preload"]
+    )
     own_temporary_folder()  # which will hold its socket
     forkserver.ensure_running()
 

@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TypeVar
@@ -40,6 +41,7 @@ from fitserve.service.workers.processes import child_process
 Result = TypeVar("Result")
 
 HEARTBEAT_SECONDS = 0.25  # also the longest that a cancelled run goes on computing
+QUIET_SECONDS = 0.1  # a run that ends sooner is spared the transactions that record its stages
 
 log = logging.getLogger(__name__)
 
@@ -119,12 +121,14 @@ class Supervisor:
 
     def _listen(self, claim: Claim, messages: Connection) -> Ending:
         unrecorded: deque[Update] = deque()
-        next_try = 0.0
+        next_try = time.monotonic() + QUIET_SECONDS
         while not self.stopping.is_set():
             message = messages.recv() if messages.poll(HEARTBEAT_SECONDS) else None
+            if isinstance(message, Success):  # it outdates all but the learning curve
+                unrecorded = deque(update for update in unrecorded if update.points)
             if isinstance(message, Success | Failure | Postponed):
                 while unrecorded and not self.stopping.is_set():
-                    self._patiently(lambda: self._beat(claim, unrecorded))
+                    self._patiently(partial(self._beat, claim, unrecorded))
                 return message
             if message:
                 unrecorded.append(message)
