@@ -1,6 +1,6 @@
 """How each column's values were spread in training, as counts in a few bins."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
@@ -55,7 +55,7 @@ class CategoryBins(Frozen):
 
     @classmethod
     def fit(
-        cls, values: Categories, known: Sequence[str | None], earlier: Self | None = None
+        cls, values: Categories, known: Mapping[str | None, int], earlier: Self | None = None
     ) -> Self:
         """Adds to the earlier counts, if there are any."""
         if earlier is None:
@@ -67,9 +67,11 @@ class CategoryBins(Frozen):
         added = earlier.count(values, known)
         return earlier.model_copy(update={"counts": (added + earlier.counts).tolist()})
 
-    def count(self, values: Categories, known: Sequence[str | None]) -> Integers:
-        places = dict.fromkeys(known, len(self.common))
-        places |= {text: place for place, text in enumerate(self.common)} | {None: MISSING}
+    def count(self, values: Categories, known: Mapping[str | None, int]) -> Integers:
+        """`known` has the encoder's codes, which other spellings of a value share."""
+        by_code = {known.get(text): place for place, text in enumerate(self.common)}
+        places = {text: by_code.get(code, len(self.common)) for text, code in known.items()}
+        places[None] = MISSING
         counts = np.zeros(len(self.common) + 3, np.int64)
         for text, rows in values.counts().items():
             counts[places.get(text, UNSEEN)] += rows

@@ -76,7 +76,7 @@ def _count(model: Model, name: str, batch: Batch) -> np.ndarray:
     bins = _origin(model).distributions[name]
     if isinstance(bins, NumberBins):
         return bins.count(batch.numbers(name))
-    return bins.count(batch.categories(name), model.encoder.vocabularies[name])
+    return bins.count(batch.categories(name), model.encoder.code_tables[name])
 
 
 def _unscored(model: Model, blank: int, unknown: int, rows: int) -> Iterator[Notice]:

@@ -30,7 +30,7 @@ def origin(plan: Plan, learned: Batch, encoder: Encoder, earlier: Origin | None)
         values, before = learned.columns[name], earlier and earlier.distributions[name]
         if isinstance(values, Categories):
             bins = before if isinstance(before, CategoryBins) else None
-            distributions[name] = CategoryBins.fit(values, encoder.vocabularies[name], bins)
+            distributions[name] = CategoryBins.fit(values, encoder.code_tables[name], bins)
         else:
             numbers = before if isinstance(before, NumberBins) else None
             distributions[name] = NumberBins.fit(values, numbers)

@@ -2,6 +2,23 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+
+class BriefUsage(TyperGroup):
+    """A command that is called wrongly says so in one line too."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.TyperException as error:
+            if not (message := getattr(error, "format_message", str)()):
+                raise  # it has shown the help
+            typer.echo(f"{' '.join(message.split())} See --help.", err=True)
+            raise typer.Exit(2) from None
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fitserve.service.cli import keys
-from fitserve.service.cli.errors import errors_in_brief
+from fitserve.service.cli.errors import BriefUsage, errors_in_brief
 from fitserve.service.client import commands
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(
     help="Upload a table, train a neural network on it, call it over HTTP.",
+    cls=BriefUsage,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -123,6 +123,12 @@ def test_missing_and_unseen_shares_are_counted():
     assert found["a"].unseen == 0.3
 
 
+def test_a_code_that_pandas_wrote_as_a_float_has_not_drifted():
+    codes, y = np.arange(300) % 3, np.arange(300) / 7
+    model = fit(table(code=codes.astype(str), y=y), target="y", spec=QUICK_FNNRW).model
+    assert drifted(model, {"code": (codes / 1).astype(str)}) == {}
+
+
 def test_drift_is_against_all_the_rows_of_a_continued_model():
     columns = mixed(2000)
     columns["a"] = columns["a"] + 10 * (np.arange(2000) >= 1000)

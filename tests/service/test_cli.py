@@ -37,6 +37,16 @@ def test_command_on_a_mistyped_home_says_so_and_makes_nothing(tmp_path, monkeypa
     assert not any(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [("train x.csv", "--target"), ("serve --port x", "--port"), ("trian", "train")],
+)
+def test_wrong_usage_is_named_in_one_line(tmp_path, words, named):
+    ended = command(tmp_path, *words.split())
+    [line] = ended.output.splitlines()
+    assert (ended.exit_code, named in line) == (2, True)
+
+
 def test_docs_list_exactly_the_settings_that_exist():
     documented = re.findall(r"FITSERVE_(\w+)", (ROOT / "docs" / "operations.md").read_text())
     existing = {*Settings.model_fields, *Limits.model_fields} - {"limits"}
