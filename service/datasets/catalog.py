@@ -14,12 +14,15 @@ from fitserve.models.core.table import Table
 from fitserve.models.encoding.records import largest_usable
 from fitserve.service import folders
 from fitserve.service.database import Database
+from fitserve.service.datasets.copies import Copies
 from fitserve.service.datasets.reader.overrides import Overrides
-from fitserve.service.datasets.reader.reading import Reader
+from fitserve.service.datasets.reader.reading import Origin, Reader
+from fitserve.service.datasets.sources import SourceFiles
 from fitserve.service.datasets.stored import Part, StoredTable, store_table
 from fitserve.service.datasets.tables import Dataset
 from fitserve.service.errors import ConflictError, NotFoundError
 from fitserve.service.names import is_id, new_id
+from fitserve.service.outages import is_absence
 from fitserve.service.settings import Limits
 from fitserve.service.storage import Storage
 
@@ -35,20 +38,60 @@ def create(
     """Read a file into a new dataset. Its row comes last, so none is ever seen half made."""
     dataset = Dataset(id=new_id("dataset"), name=name, size_bytes=path.stat().st_size)
     with folders.writing_for(dataset, database, storage, folder_of(dataset.id)):
-        with storage.scratch_folder() as scratch:
-            reader = Reader(path, overrides, limits, scratch)
-            table = store_table(reader, storage.objects, f"{folder_of(dataset.id)}/parts")
-        storage.objects.put(_upload_key(dataset), path, max_concurrency=2)
-        dataset.row_count = table.schema.row_count
-        dataset.parts = [part._asdict() for part in table.parts]
-        dataset.columns = [
-            {"place": place, "column": column.model_dump(mode="json")}
-            for place, column in zip(table.places, table.schema.columns, strict=True)
-        ]
-        dataset.overrides = overrides.model_dump(exclude_defaults=True)
-        dataset.read_as = reader.read_as.model_dump()
-        dataset.warnings = [notice.model_dump() for notice in reader.notices]
+        _fill(dataset, storage, limits, path, overrides)
+        storage.upload(_upload_key(dataset), path, dataset.size_bytes)
     return dataset
+
+
+def register(
+    database: Database,
+    storage: Storage,
+    limits: Limits,
+    name: str,
+    files: SourceFiles,
+    overrides: Overrides,
+) -> Dataset:
+    """Like `create`, from copies of the files, so that later changes to them change nothing."""
+    source = {"path": files.path, "files": list(files.found)}
+    dataset = Dataset(id=new_id("dataset"), name=name, size_bytes=files.size, source=source)
+    with folders.writing_for(dataset, database, storage, folder_of(dataset.id)):
+        copies = _copies(storage, dataset)
+        copies.make(files, limits)
+        _fill(dataset, storage, limits, copies.open, overrides)
+    return dataset
+
+
+def reread(
+    database: Database,
+    storage: Storage,
+    limits: Limits,
+    name: str,
+    earlier: Dataset,
+    overrides: Overrides,
+) -> Dataset:
+    with while_present(earlier):
+        if earlier.source:
+            files = _copies(storage, earlier).as_source(earlier.source["path"])
+            return register(database, storage, limits, name, files, overrides)
+        with _uploaded_file(storage, earlier) as path:
+            return create(database, storage, limits, name, path, overrides)
+
+
+def _fill(
+    dataset: Dataset, storage: Storage, limits: Limits, origin: Origin, overrides: Overrides
+) -> None:
+    with storage.scratch_folder() as scratch:
+        reader = Reader(origin, overrides, limits, scratch)
+        table = store_table(reader, storage.objects, f"{folder_of(dataset.id)}/parts")
+    dataset.row_count = table.schema.row_count
+    dataset.parts = [part._asdict() for part in table.parts]
+    dataset.columns = [
+        {"place": place, "column": column.model_dump(mode="json")}
+        for place, column in zip(table.places, table.schema.columns, strict=True)
+    ]
+    dataset.overrides = overrides.model_dump(exclude_defaults=True)
+    dataset.read_as = reader.read_as.model_dump()
+    dataset.warnings = [notice.model_dump() for notice in reader.notices]
 
 
 def find(session: Session, reference: str) -> Dataset:
@@ -108,9 +151,9 @@ def table_as(
         return
     folder = f"{storage.temporary}/{new_id('reading')}"
     try:
-        with uploaded_file(storage, dataset) as path, storage.scratch_folder() as scratch:
+        with _origin(storage, dataset) as origin, storage.scratch_folder() as scratch:
             reader = Reader(
-                path, _settled_overrides(dataset), limits, scratch, columns, (), targets
+                origin, _settled_overrides(dataset), limits, scratch, columns, (), targets
             )
             table = store_table(reader, storage.objects, folder)
         yield table
@@ -119,8 +162,23 @@ def table_as(
 
 
 @contextmanager
-def uploaded_file(storage: Storage, dataset: Dataset) -> Iterator[Path]:
-    with storage.scratch_folder() as scratch, while_present(dataset):
+def _origin(storage: Storage, dataset: Dataset) -> Iterator[Origin]:
+    with while_present(dataset):
+        if dataset.source:
+            yield _copies(storage, dataset).open
+        else:
+            with _uploaded_file(storage, dataset) as path:
+                yield path
+
+
+def _copies(storage: Storage, dataset: Dataset) -> Copies:
+    assert dataset.source
+    return Copies(storage, f"{folder_of(dataset.id)}/source", dataset.source["files"])
+
+
+@contextmanager
+def _uploaded_file(storage: Storage, dataset: Dataset) -> Iterator[Path]:
+    with storage.scratch_folder() as scratch:
         storage.download(_upload_key(dataset), scratch / "upload")
         yield scratch / "upload"
 
@@ -130,8 +188,10 @@ def while_present(dataset: Dataset) -> Iterator[None]:
     """For reading a dataset that nothing stops from being deleted meanwhile."""
     try:
         yield
-    except FileNotFoundError:
-        raise _not_found(dataset.id) from None
+    except FileNotFoundError as error:
+        if is_absence(error):
+            raise _not_found(dataset.id) from None
+        raise
 
 
 def _reads_alike(own: Column, wanted: Column) -> bool:

@@ -1,5 +1,6 @@
 """/v1/datasets"""
 
+from pathlib import PurePosixPath
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request
@@ -7,10 +8,10 @@ from sqlalchemy import select
 
 from fitserve.models.core.errors import InvalidInputError
 from fitserve.service.bodies import LimitedRequest
-from fitserve.service.datasets import catalog
+from fitserve.service.datasets import catalog, sources
 from fitserve.service.datasets.gate import GateDep
 from fitserve.service.datasets.rows import read_rows
-from fitserve.service.datasets.schemas import DatasetView, Rows, UploadOptions
+from fitserve.service.datasets.schemas import DatasetView, NewDatasetOptions, Rows, UploadOptions
 from fitserve.service.datasets.tables import Dataset
 from fitserve.service.datasets.uploads import FILE_BODIES, receive_file
 from fitserve.service.dependencies import DatabaseDep, LimitsDep, StorageDep
@@ -32,19 +33,28 @@ DatasetPath = Annotated[
 OptionsQuery = Annotated[UploadOptions, Query()]
 
 
-@router.post(
-    "", status_code=201, openapi_extra={"requestBody": {"required": True, "content": FILE_BODIES}}
-)
+@router.post("", status_code=201, openapi_extra={"requestBody": {"content": FILE_BODIES}})
 async def upload_dataset(
     request: Request,
-    options: OptionsQuery,
+    options: Annotated[NewDatasetOptions, Query()],
     database: DatabaseDep,
     storage: StorageDep,
     limits: LimitsDep,
     gate: GateDep,
 ) -> DatasetView:
     """Upload a table: CSV and its relatives, xlsx, xls, Parquet, JSON or JSON Lines, plain or
-    packed with gzip or zip. Leave the overrides empty unless an answer asks for one."""
+    packed with gzip or zip. Leave the overrides empty unless an answer asks for one. For data too
+    large to upload, send no body and name Parquet files with `source`."""
+
+    def register(path: str) -> Dataset:
+        files = sources.find(request.app.state.settings.source_url, path, limits)
+        name = options.name or name_from(PurePosixPath(path).stem) or DEFAULT_NAME
+        return catalog.register(database, storage, limits, name, files, options.over({}))
+
+    if source := options.source:
+        await _refuse_body(request, "Send either a file or `source`.")
+        with gate.admission():
+            return DatasetView.of(await gate.in_turn(lambda: register(source)))
     with gate.admission(), storage.scratch_folder() as folder:
         upload = await receive_file(LimitedRequest(request, "max_upload_bytes"), folder)
         name = options.name or name_from(upload.stem) or DEFAULT_NAME
@@ -65,17 +75,13 @@ async def reread_dataset(
     gate: GateDep,
 ) -> DatasetView:
     """Make a new dataset from the same bytes. Earlier overrides hold unless given again."""
-    if int(request.headers.get("content-length", 0)) > len("null"):
-        raise InvalidInputError(
-            "unexpected_body", "This call takes no body. Put the overrides in the URL's query."
-        )
+    await _refuse_body(request, "Put the overrides in the URL's query.")
 
     def reread() -> Dataset:
         with database() as session:
             earlier = catalog.find(session, dataset)
         name, overrides = options.name or earlier.name, options.over(earlier.overrides)
-        with catalog.uploaded_file(storage, earlier) as path:
-            return catalog.create(database, storage, limits, name, path, overrides)
+        return catalog.reread(database, storage, limits, name, earlier, overrides)
 
     with gate.admission():
         return DatasetView.of(await gate.in_turn(reread))
@@ -132,10 +138,18 @@ def delete_dataset(
         ),
     ] = False,
 ) -> None:
-    """Delete a dataset and its file. Models that learned from it keep working."""
+    """Delete a dataset and its file. Models that learned from it keep working, and the source of
+    a registered one is left alone."""
     if not is_id(dataset) and not everything:
         raise InvalidInputError(
             "ambiguous_delete",
             f"Name one dataset by its id, or delete every upload with `{dataset}?all=true`.",
         )
     catalog.remove(database, storage, dataset)
+
+
+async def _refuse_body(request: Request, remedy: str) -> None:
+    size = 0
+    async for piece in request.stream():
+        if (size := size + len(piece)) > len("null"):
+            raise InvalidInputError("unexpected_body", f"This call takes no body. {remedy}")

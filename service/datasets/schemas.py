@@ -21,14 +21,20 @@ class UploadOptions(Overrides):
 
     def over(self, earlier: dict[str, object]) -> Overrides:
         """The overrides among these options, and the earlier ones that they do not replace."""
-        given = self.model_dump(exclude={"name"}, exclude_defaults=True)
+        given = self.model_dump(include=set(Overrides.model_fields), exclude_defaults=True)
         types = Overrides.model_validate(earlier).types | self.types
         given["type"] = [f"{name}:{kind}" for name, kind in types.items()]
         return Overrides.model_validate(earlier | given)
 
 
+class NewDatasetOptions(UploadOptions):
+    source: str | None = Field(None, min_length=1, max_length=1000)
+    """In place of a body: the path of a Parquet file, or of a folder of them, below the place that
+    the operator has set as FITSERVE_SOURCE_URL. For example `sales/2026`."""
+
+
 class DatasetView(Frozen):
-    """An uploaded table. It never changes."""
+    """An uploaded or registered table. It never changes."""
 
     id: str
     """Names this dataset and no other."""
@@ -37,7 +43,9 @@ class DatasetView(Frozen):
     created_at: datetime
     """When it was made."""
     size_bytes: int
-    """The size of the uploaded file."""
+    """The size of the file or files that it was read from."""
+    source: str | None
+    """The path that it was registered from; null for an upload."""
     row_count: int
     """How many rows of data it has."""
     columns: tuple[Column, ...]
@@ -50,7 +58,8 @@ class DatasetView(Frozen):
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
         stored = {field: getattr(dataset, field) for field in cls.model_fields}
-        return cls.model_validate(stored | {"columns": columns_of(dataset)})
+        source = dataset.source and dataset.source["path"]
+        return cls.model_validate(stored | {"columns": columns_of(dataset), "source": source})
 
 
 class Rows(Frozen):

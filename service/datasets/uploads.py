@@ -1,8 +1,7 @@
 """Receiving a file, as the raw body or the multipart field `file`, straight to disk."""
 
-import asyncio
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -12,7 +11,6 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, FormParser, parse_options_header
 
 from fitserve.models.core.errors import InvalidInputError
-from fitserve.service.errors import StalledError
 
 _MULTIPART = "multipart/form-data"
 _WRITE_BYTES = 2**20
@@ -82,27 +80,13 @@ async def _pass_on(request: Request, write: Callable[[bytes], object]) -> None:
     """Writes happen off the event loop, and in pieces large enough to be worth the trip."""
     pieces: list[bytes] = []
     size = 0
-    stream, patience = request.stream(), request.app.state.limits.max_silence_seconds
-    while (piece := await _next_piece(stream, patience)) is not None:
+    async for piece in request.stream():
         pieces.append(piece)
         size += len(piece)
         if size >= _WRITE_BYTES:
             await run_in_threadpool(write, b"".join(pieces))
             pieces, size = [], 0
     await run_in_threadpool(write, b"".join(pieces))
-
-
-async def _next_piece(stream: AsyncIterator[bytes], seconds: float) -> bytes | None:
-    """A client that vanished without a word would keep its place and its file for ever."""
-    try:
-        async with asyncio.timeout(seconds):
-            return await anext(stream, None)
-    except TimeoutError:
-        raise StalledError(
-            "upload_stalled",
-            f"No part of the file came for {seconds:g} seconds. Send it again, or raise "
-            "FITSERVE_MAX_SILENCE_SECONDS.",
-        ) from None
 
 
 def _bad_form(cause: str) -> InvalidInputError:
