@@ -73,6 +73,12 @@ class Settings(_FromEnvironment):
     checkpoint_seconds: float = Field(30, gt=0)
     limits: Limits = Field(default_factory=Limits)
 
+    @field_validator("admin_key", mode="before")
+    @classmethod
+    def _stripped(cls, key: object) -> object:
+        """As keys in requests are. Spaces must not make up the length."""
+        return key.strip() if isinstance(key, str) else key
+
     @field_validator("home")
     @classmethod
     def _absolute(cls, home: Path) -> Path:

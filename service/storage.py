@@ -94,8 +94,8 @@ class Storage:
         if root := self._local_root:
             parents = [root / parent for parent in Path(prefix).parents]
             for path in [*(root / prefix).rglob("*"), root / prefix, *parents]:
-                with suppress(FileNotFoundError), _opened(path) as descriptor:
-                    os.fsync(descriptor)
+                with suppress(FileNotFoundError):
+                    flush(path)
 
     def delete(self, key: str) -> None:
         try:
@@ -140,6 +140,11 @@ def pieces_of(objects: ObjectStore, found: "ObjectMeta") -> Iterator[bytes]:
     for start in range(0, found["size"], PIECE_BYTES):
         options: GetOptions = {"range": (start, start + PIECE_BYTES), "if_match": found["e_tag"]}
         yield objects.get(found["path"], options=options).bytes().to_bytes()
+
+
+def flush(path: Path) -> None:
+    with _opened(path) as descriptor:
+        os.fsync(descriptor)
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from fitserve.service.folders import MARKER
 from fitserve.service.runs.ledger import work_folder
 from fitserve.service.runs.tables import ACTIVE
 from fitserve.service.settings import Settings
-from fitserve.service.storage import OBJECTS, Storage, locked
+from fitserve.service.storage import OBJECTS, Storage, flush, locked
 
 
 def back_up(settings: Settings, destination: Path) -> None:
@@ -32,8 +32,19 @@ def back_up(settings: Settings, destination: Path) -> None:
         with locked(home / OBJECTS, fcntl.LOCK_EX):
             for folder in _copy_database(home / SQLITE_FILE, copy / SQLITE_FILE):
                 _copy_folder(home / OBJECTS, copy / OBJECTS, folder)
+                if (
+                    folder.startswith(catalog.folder_of(""))
+                    and not (copy / OBJECTS / folder).exists()
+                ):
+                    raise InvalidInputError(
+                        "objects_missing",
+                        f"{home / OBJECTS / folder} is missing, so the copy would lack its rows. "
+                        "If the service has FITSERVE_STORAGE_URL set, use that store's own tools. "
+                        "Otherwise delete the dataset.",
+                    )
         Storage(LocalStore(copy), copy).sync("")
         copy.rename(destination)
+    flush(destination.parent)
 
 
 def _check(settings: Settings, destination: Path) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import ValidationError
 from sqlalchemy import ColumnElement, case, delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
@@ -31,6 +32,11 @@ _HANDED_BACK = _QUEUED_AGAIN | {
     "attempts": Run.attempts - 1,
     "fruitless_attempts": case((Run.fruitless_attempts > 0, Run.fruitless_attempts - 1), else_=0),
 }
+_FOREIGN = Failure(
+    code="invalid_request",
+    message="Another release of fitserve accepted this request, which this one cannot read. "
+    "Submit it again.",
+)
 _FINISHED = RunProgress(stage="scoring", fraction=1, seconds_left=0)
 
 
@@ -68,8 +74,9 @@ class Ledger:
         `room`, none is taken, so that small runs cannot hold a large one off for ever.
         """
         queued = select(Run.serial).filter_by(state="queued").order_by(Run.serial).limit(1)
-        oldest = queued.with_for_update(skip_locked=True).scalar_subquery()
         with self._database.begin() as session:
+            is_due = Run.lease_ends.is_(None) | (Run.lease_ends < clock(session))
+            oldest = queued.where(is_due).with_for_update(skip_locked=True).scalar_subquery()
             abandoned = (Run.state == "running") & (Run.lease_ends < clock(session))
             _retry(session, abandoned & Run.id.not_in(own), "the service stopped without warning")
             run = _change(
@@ -87,7 +94,13 @@ class Ledger:
             )
             if run is None:
                 return None
-            request = RunRequest.model_validate(run.request)
+            try:
+                request = RunRequest.model_validate(run.request)
+            except ValidationError:  # or it would stand at the head of the queue for ever
+                _change(
+                    session, Run.id == run.id, error=_FOREIGN.model_dump(), **ended_as("failed")
+                )
+                return None
             claim = Claim(run.id, run.fencing_token, request, run.memory_bytes)
             folders.note(session, work_folder(run.id), "temporary", run.id)
             folders.note(session, claim.folder, "draft", run.id)
@@ -148,7 +161,9 @@ class Ledger:
                 return False
             since = func.coalesce(Run.postponed_since, clock(session))
             counts = {"postponements": Run.postponements + 1, "postponed_since": since}
-            _change(session, claim.is_held, **counts, **_HANDED_BACK)
+            # It sits out its slot's pause and the next turn, or it would hold up all behind it.
+            rest = {"lease_ends": clock(session) + 2 * self._lease_seconds}
+            _change(session, claim.is_held, **counts, **(_HANDED_BACK | rest))
         return True
 
     def retry(self, claim: Claim, cause: str) -> None:
