@@ -1,13 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: serve test test-packaging lint chaos bench reproduce lock
+.PHONY: serve test test-shared test-cluster test-packaging lint chaos bench reproduce lock
 
 serve: .venv/runtime
 	$(BIN)/fitserve serve
 
+MARKS ?= not packaging
 test: .venv/development .venv-clients/installed
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 -m "$(MARKS)"
+
+# These two need PostgreSQL and S3: `.ci/with-stores make test-shared test-cluster`.
+# The service's tests again, with those in place of SQLite and a folder.
+test-shared: .venv/development .venv-clients/installed
+	FITSERVE_TEST_SHARED=true $(BIN)/pytest -n 2 tests/service tests/end_to_end tests/faults \
+		-m "not (packaging or cluster or local_stores)"
+
+test-cluster: .venv/development
+	$(BIN)/pytest -m cluster
 
 test-packaging: .venv/development
 	$(BIN)/pytest -n 2 -m packaging

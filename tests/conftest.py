@@ -1,16 +1,26 @@
 import os
-import secrets
 from pathlib import Path
 
 import pytest
-from sqlalchemy import create_engine, make_url
 
 from tests.servers import ROOT, serving
+from tests.stores import drop_databases, missing, new_database, use_only_the_tests_s3
+
+use_only_the_tests_s3()
 
 
-def missing(reason):
-    """Skip on a developer's machine; in CI nothing may be missing."""
-    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+def pytest_configure(config):
+    about = "local_stores: is about SQLite or a local folder, so `make test-shared` leaves it out"
+    config.addinivalue_line("markers", about)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cluster") and "cluster" not in item.config.option.markexpr:
+        missing("it starts a whole cluster: `make test-cluster` runs it")
+
+
+def pytest_sessionfinish():
+    drop_databases()
 
 
 @pytest.fixture(scope="session")
@@ -37,15 +47,4 @@ def client(server):
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request, tmp_path):
     """An empty database of each kind."""
-    if request.param == "sqlite":
-        yield f"sqlite:///{tmp_path}/test.db"
-        return
-    if not (cluster_url := os.environ.get("FITSERVE_TEST_POSTGRES")):
-        missing("PostgreSQL is absent: set FITSERVE_TEST_POSTGRES to the URL of a superuser")
-    name = f"test_{secrets.token_hex(8)}"
-    cluster = create_engine(cluster_url, isolation_level="AUTOCOMMIT")
-    with cluster.connect() as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name}")
-        yield make_url(cluster_url).set(database=name).render_as_string(hide_password=False)
-        connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
-    cluster.dispose()
+    return f"sqlite:///{tmp_path}/test.db" if request.param == "sqlite" else new_database()

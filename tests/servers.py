@@ -10,6 +10,8 @@ from pathlib import Path
 
 import httpx
 
+from tests.stores import stores_of
+
 ROOT = Path(__file__).parent.parent
 FLATS = ROOT / "examples" / "flats.csv"
 FITSERVE = Path(sys.executable).with_name("fitserve")
@@ -26,6 +28,8 @@ def eventually(probe, seconds=60):
 
 def environment(**settings):
     """This process's environment, with the given settings in place of the developer's own."""
+    if "home" in settings:
+        settings = stores_of(settings["home"]) | settings
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("FITSERVE_")}
     return inherited | {f"FITSERVE_{name.upper()}": str(value) for name, value in settings.items()}
 

@@ -20,8 +20,9 @@ import psutil
 import pytest
 
 from tests.calls import answer, predict, submit, train, upload
-from tests.faults.support import Worker, await_tidiness, descendants, is_gone, kill, query, trainers
+from tests.faults.support import Worker, await_tidiness, descendants, is_gone, kill, trainers
 from tests.servers import FITSERVE, FLATS, Server, eventually
+from tests.stores import SHARED, query, storage_of
 
 KINDS = [
     ("service", "upload"),
@@ -103,7 +104,9 @@ class Chaos:
         stage = "scoring" if moment == "publishing" else "training"
         is_current = f"started_at > '{self.started[role]:%Y-%m-%d %H:%M:%S.%f}'"
         running = f"SELECT 1 FROM runs WHERE state = 'running' AND threads = {THREADS[role]}"
-        return query(self.home, f"{running} AND progress LIKE '%\"{stage}\"%' AND {is_current}")
+        return query(
+            self.home, f"{running} AND CAST(progress AS TEXT) LIKE '%\"{stage}\"%' AND {is_current}"
+        )
 
     def drafts(self):
         drafts = "SELECT path FROM loose_folders WHERE state = 'draft' AND path LIKE 'datasets/%'"
@@ -160,11 +163,11 @@ class Chaos:
         for dataset in visible:
             rows = client.get(f"/v1/datasets/{dataset}/rows?offset={TABLE_ROWS - 1}")
             assert answer(rows) == last_row
-            assert (self.home / "objects/datasets" / dataset / "upload").read_bytes() == TABLE
+            assert storage_of(self.home).objects.get(f"datasets/{dataset}/upload").bytes() == TABLE
 
         await_tidiness(self.home)
         eventually(lambda: not any(map(trainers, self.hosts.values())))
-        assert query(self.home, "PRAGMA integrity_check") == [("ok",)]
+        assert SHARED or query(self.home, "PRAGMA integrity_check") == [("ok",)]
         return {
             "runs accepted": len(runs),
             "runs that succeeded": len(succeeded),

@@ -4,12 +4,14 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 import psutil
 
 from fitserve.service.folders import MARKER
 from tests.calls import answer
 from tests.servers import FITSERVE, environment, eventually
+from tests.stores import SHARED, query, stored_keys
 
 # It takes a few seconds, has dropout and a learning rate that depends on the epoch.
 LONG = {
@@ -64,14 +66,12 @@ def kill(*processes):
             process.kill()
 
 
-def query(home, sql):
-    with closing(sqlite3.connect(home / "fitserve.db", 60)) as connection:
-        return connection.execute(sql).fetchall()
-
-
 @contextmanager
 def write_lock(home):
     """While the block lasts no other process is inside a write to SQLite."""
+    if SHARED:
+        yield
+        return
     with closing(sqlite3.connect(home / "fitserve.db", 60)) as connection:
         connection.execute("BEGIN IMMEDIATE")
         yield
@@ -82,7 +82,9 @@ def strays(home):
     owned = {f"datasets/{dataset}" for (dataset,) in query(home, "SELECT id FROM datasets")}
     owned |= {folder for (folder,) in query(home, "SELECT folder FROM model_versions")}
     try:
+        # A local store's own listing leaves out empty folders, and writes that were cut short.
         paths = [path.relative_to(home / "objects") for path in (home / "objects").rglob("*")]
+        paths += map(Path, stored_keys(home) if SHARED else ())
     except FileNotFoundError:
         return ["a folder that is being deleted"]
     return [*home.glob("scratch/*")] + [

@@ -10,8 +10,11 @@ from fitserve.service.maintenance import backup
 from fitserve.service.maintenance.backup import back_up
 from fitserve.service.settings import Settings
 from tests.calls import answer, predict, start_endless, train, upload
-from tests.faults.support import await_tidiness, query, strays
+from tests.faults.support import await_tidiness, strays
 from tests.servers import FLATS, eventually, serving
+from tests.stores import query
+
+pytestmark = pytest.mark.local_stores
 
 
 def files_in(folder):

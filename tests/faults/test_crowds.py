@@ -7,8 +7,9 @@ from contextlib import ExitStack
 import pytest
 
 from tests.calls import answer, predict, refusal, start_endless, submit, train, upload
-from tests.faults.support import await_success, await_tidiness, query
+from tests.faults.support import await_success, await_tidiness
 from tests.servers import FLATS, eventually, serving
+from tests.stores import query, stored_keys
 
 TINY = b"area,rent\n" + b"".join(b"%d,%d.5\n" % (n, 3 * n) for n in range(30))
 
@@ -76,7 +77,7 @@ def test_uploads_are_bounded_and_silent_ones_lose_their_place(narrow):
     upload(narrow.client)
 
 
-def test_hundred_clients_write_to_sqlite_and_deleting_frees_the_space(tmp_path):
+def test_hundred_clients_write_at_once_and_deleting_frees_the_space(tmp_path):
     with serving(tmp_path, training=False, processes=2) as server:
         client = server.client
 
@@ -120,9 +121,9 @@ def test_two_runs_for_one_name_get_a_number_each_and_deleting_takes_their_files(
     assert predict(client, f"{name}@1")["predictions"] != predict(client, name)["predictions"]
 
     owned = f"SELECT folder FROM model_versions WHERE run_id IN {tuple(r['id'] for r in runs)}"
-    folders = [server.home / "objects" / folder for (folder,) in query(server.home, owned)]
-    assert [any(folder.iterdir()) for folder in folders] == [True, True]
+    folders = [folder for (folder,) in query(server.home, owned)]
+    assert all(stored_keys(server.home, folder) for folder in folders)
     answer(client.delete(f"/v1/models/{name}@1"), 204)
-    assert sum(folder.exists() for folder in folders) == 1
+    assert sum(bool(stored_keys(server.home, folder)) for folder in folders) == 1
     answer(client.delete(f"/v1/models/{name}?all=true"), 204)
-    assert not any(folder.exists() for folder in folders)
+    assert not any(stored_keys(server.home, folder) for folder in folders)

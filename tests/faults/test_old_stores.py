@@ -15,8 +15,11 @@ from fitserve.service.maintenance.backup import back_up
 from fitserve.service.settings import Settings
 from tests.calls import answer, train, upload
 from tests.conftest import missing
-from tests.faults.support import await_success, await_tidiness, query
+from tests.faults.support import await_success, await_tidiness
 from tests.servers import FLATS, ROOT, serving
+from tests.stores import query
+
+pytestmark = pytest.mark.local_stores
 
 # (commit, migration, model format)
 FORMATS = re.findall(

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-from fitserve.service.settings import Settings
 from fitserve.service.storage import Storage
 from fitserve.service.workers.checkpoints import StoredCheckpoints
 from fitserve.service.workers.reporter import Reporter
@@ -18,16 +17,16 @@ from tests.faults.support import (
     descendants,
     is_gone,
     kill,
-    query,
     trainers,
     write_lock,
 )
 from tests.servers import eventually, serving
+from tests.stores import query, settings_of
 
 
 @pytest.fixture
 def storage(tmp_path):
-    return replace(Storage.open(Settings(home=tmp_path)), temporary="runs/a")
+    return replace(Storage.open(settings_of(tmp_path)), temporary="runs/a")
 
 
 def attempt(storage, token, seconds=60):

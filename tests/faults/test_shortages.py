@@ -12,12 +12,15 @@ import psutil
 import pytest
 
 from fitserve.service.resources import usable_memory
+from fitserve.service.runs.ledger import LEAST_POSTPONEMENTS
 from fitserve.service.settings import MIB, Settings
 from tests.calls import ENDLESS, answer, predict, refusal, start_endless, submit, train, upload
 from tests.conftest import missing
-from tests.faults.support import LONG, Worker, await_success, trainers
+from tests.faults.support import LONG, Worker, await_success, descendants, trainers
 from tests.servers import FITSERVE, FLATS, eventually, serving
 from tests.service.test_ledger import Office
+
+pytestmark = pytest.mark.local_stores
 
 UNSHARE = ["unshare", "--map-root-user", "--mount"]
 CONTAINER = f"""
@@ -163,3 +166,17 @@ def test_memory_limit_is_read_from_cgroup_files(tmp_path, membership, files, lim
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
     assert usable_memory(tmp_path) == (limit or psutil.virtual_memory().total)
+
+
+def test_run_whose_files_never_fit_fails_with_that_cause(tmp_path):
+    with serving(tmp_path, lease_seconds=1, max_postponed_seconds=1) as server:
+        client, flats = server.client, upload(server.client)
+        [fork_server] = [p for p in descendants(server) if "forkserver" in " ".join(p.cmdline())]
+        limits = fork_server.rlimit(resource.RLIMIT_FSIZE)
+        fork_server.rlimit(resource.RLIMIT_FSIZE, (1, limits[1]))
+        run = answer(submit(client, flats, wait=100))
+        assert (run["state"], run["error"]["code"]) == ("failed", "disk_full")
+        assert "FITSERVE_MAX_POSTPONED_SECONDS" in run["error"]["message"]
+        assert server.log.count("The attempt interrupted") >= LEAST_POSTPONEMENTS
+        fork_server.rlimit(resource.RLIMIT_FSIZE, limits)
+        train(client, flats)

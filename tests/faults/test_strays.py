@@ -16,6 +16,7 @@ from fitserve.service.maintenance.strays import Sweeper
 from fitserve.service.settings import Settings
 from fitserve.service.storage import Storage
 from fitserve.service.upgrade import upgrade
+from tests.stores import SHARED, new_prefix
 
 
 class Replica:
@@ -61,7 +62,8 @@ class Replica:
 def replicas(tmp_path, database_url):
     """Two that share a database and a store, and no home."""
     (tmp_path / "store").mkdir()
-    shared = {"database_url": database_url, "storage_url": (tmp_path / "store").as_uri()}
+    store = new_prefix() if SHARED else (tmp_path / "store").as_uri()
+    shared = {"database_url": database_url, "storage_url": store}
     pair = [Replica(Settings(home=tmp_path / name, **shared)) for name in "ab"]
     yield pair
     for replica in pair:

@@ -18,10 +18,10 @@ from fitserve.service.runs.materials import Sources
 from fitserve.service.runs.reports import Update
 from fitserve.service.runs.schemas import Failure, RunProgress, RunRequest
 from fitserve.service.runs.submission import submit
-from fitserve.service.settings import Settings
 from fitserve.service.workers.child import Job, carry_out
 from fitserve.service.workers.reporter import MAX_HISTORY_POINTS, Reporter
 from tests.calls import QUICK, answer, predict, refusal, upload
+from tests.stores import settings_of
 
 
 class Office:
@@ -65,7 +65,7 @@ class Office:
 
 @pytest.fixture
 def office(tmp_path, database_url):
-    office = Office(Settings(home=tmp_path, database_url=database_url))
+    office = Office(settings_of(tmp_path, database_url=database_url))
     yield office
     office.state.engine.dispose()
 

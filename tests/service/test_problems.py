@@ -2,8 +2,9 @@ import pytest
 from fastapi.testclient import TestClient
 
 from fitserve.service.app import create_app
-from fitserve.service.settings import Limits, Settings
+from fitserve.service.settings import Limits
 from tests.calls import refusal
+from tests.stores import settings_of
 
 JSON = {"Content-Type": "application/json"}
 
@@ -72,7 +73,7 @@ def test_bad_parameter_is_refused(client, url):
 
 @pytest.mark.parametrize("chunked", [False, True])
 def test_body_over_the_limit_names_the_setting(tmp_path, chunked):
-    app = create_app(Settings(home=tmp_path, limits=Limits(max_request_bytes=10)))
+    app = create_app(settings_of(tmp_path, limits=Limits(max_request_bytes=10)))
     body = b'{"dataset": "flats"}'
     response = TestClient(app, base_url="http://localhost").post(
         "/v1/runs", content=iter([body]) if chunked else body, headers=JSON
@@ -81,7 +82,7 @@ def test_body_over_the_limit_names_the_setting(tmp_path, chunked):
 
 
 def test_faults_of_our_own_give_nothing_away(tmp_path):
-    app = create_app(Settings(home=tmp_path))
+    app = create_app(settings_of(tmp_path))
     app.add_route("/fault", lambda _: {}["secret"])
     with app.state.engine.begin() as connection:
         connection.exec_driver_sql("DROP TABLE revision")

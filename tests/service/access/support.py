@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 
 from fitserve.service.app import create_app
 from fitserve.service.cli import main
-from fitserve.service.settings import Settings
 from tests.calls import answer
 from tests.servers import environment
+from tests.stores import settings_of
 
 ADMIN_KEY = "a-key-of-enough-length"
 
@@ -40,7 +40,7 @@ def raw_connection(server):
 
 def in_process(home, **settings):
     """Nothing listens, so any address can be named."""
-    app = create_app(Settings(home=home, training=False, **settings))
+    app = create_app(settings_of(home, training=False, **settings))
     return TestClient(app, base_url="http://localhost")
 
 

@@ -6,9 +6,9 @@ from fastapi.testclient import TestClient
 
 from fitserve.service.access.rules import UNLISTED, rule_for
 from fitserve.service.app import create_app
-from fitserve.service.settings import Settings
 from tests.calls import FLAT, answer, refusal
 from tests.service.access.support import ADMIN_KEY, bearer, connect, make_key, raw_connection
+from tests.stores import settings_of
 
 ROLES = [None, "predict", "train", "admin"]
 
@@ -40,7 +40,7 @@ def without_rule(app):
 
 @pytest.fixture(scope="module")
 def app(tmp_path_factory):
-    return create_app(Settings(home=tmp_path_factory.mktemp("app"), admin_key=ADMIN_KEY))
+    return create_app(settings_of(tmp_path_factory.mktemp("app"), admin_key=ADMIN_KEY))
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def test_every_route_has_a_rule(app):
 
 
 def test_route_without_a_rule_is_noticed_and_closed(tmp_path):
-    app = create_app(Settings(home=tmp_path))
+    app = create_app(settings_of(tmp_path))
     app.get("/v1/forgotten")(lambda: "rows")
     client = TestClient(app, base_url="http://localhost")
     key = make_key(client, "train")["key"]

@@ -19,6 +19,7 @@ from tests.service.access.support import (
     make_key,
     raw_connection,
 )
+from tests.stores import query
 
 
 def head_of(call, key, *headers):
@@ -36,6 +37,7 @@ def test_secret_is_shown_once_and_stored_hashed(locked):
         "created_at": made["created_at"],
     }
     stored = b"".join(file.read_bytes() for file in locked.home.glob("fitserve.db*"))
+    stored += repr(query(locked.home, "SELECT * FROM keys")).encode()
     assert made["id"].encode() in stored
     assert made["key"].encode() not in stored + listing.content + locked.log.encode()
 
@@ -96,6 +98,7 @@ def test_request_begun_before_its_key_is_revoked_cannot_be_finished_after(locked
             assert connection.recv(12) == b"HTTP/1.1 401", path
 
 
+@pytest.mark.local_stores
 def test_backup_of_a_running_service_restores_its_keys_rows_and_models(locked, tmp_path):
     key, copy = make_key(locked.client, "train")["key"], tmp_path / "copy"
     assert command(locked.home, "backup", copy).exit_code == 0

@@ -6,7 +6,6 @@ import pytest
 from fastapi.testclient import TestClient
 
 from fitserve.service.app import create_app
-from fitserve.service.settings import Settings
 from fitserve.service.telemetry import metrics
 from fitserve.service.telemetry.logs import JsonFormatter
 from tests.calls import FLAT, answer, predict, refusal, submit, train
@@ -19,6 +18,7 @@ from tests.service.access.support import (
     make_key,
     measured,
 )
+from tests.stores import settings_of
 
 
 def logged(server, **fields):
@@ -58,7 +58,7 @@ def test_log_holds_no_keys_rows_or_successful_predictions(locked):
 
 
 def test_crash_is_counted_and_logged_without_its_message(tmp_path):
-    app, value = create_app(Settings(home=tmp_path)), "private"
+    app, value = create_app(settings_of(tmp_path)), "private"
     app.get("/crash")(lambda: float(value))
     client = TestClient(app, base_url="http://localhost", raise_server_exceptions=False)
     before = measured(client, "fitserve_requests_total", status="500")

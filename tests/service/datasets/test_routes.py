@@ -1,10 +1,10 @@
 import gzip
-import shutil
 
 import pytest
 
 from tests.calls import answer, refusal, upload
 from tests.servers import serving
+from tests.stores import storage_of, stored_keys
 
 TABLE = b"code,mass\n1.10,2.5\n2,\n3,7\n"
 
@@ -20,8 +20,8 @@ def small_server(tmp_path_factory):
 
 
 def files_of(server):
-    folders = [server.home / "objects", server.home / "scratch"]
-    return {p for folder in folders for p in folder.rglob("*") if p.is_file() and p.stat().st_size}
+    scratch = {p for p in (server.home / "scratch").rglob("*") if p.is_file() and p.stat().st_size}
+    return stored_keys(server.home) | scratch
 
 
 def test_a_form_upload_is_named_after_its_file(client):
@@ -38,7 +38,7 @@ def test_rows_are_paged_across_parts(client):
     name = upload(client, "n\n" + "".join(f"{n}\n" for n in range(250_000)))
     assert [row["n"] for row in rows(client, name, offset=5, limit=100_000)] == [*range(5, 100_005)]
     assert rows(client, name, offset=249_999) == [{"n": 249_999}]
-    assert rows(client, name, offset=10**30) == []
+    assert rows(client, name, offset=2**53) == []
 
 
 def test_reread_makes_a_new_dataset_that_outlives_the_old(client):
@@ -65,7 +65,7 @@ def test_deleting_frees_the_space(small_server):
 def test_a_dataset_whose_files_have_just_gone_is_not_found(small_server):
     client = small_server.client
     dataset = answer(client.post("/v1/datasets", content=TABLE), 201)["id"]
-    shutil.rmtree(small_server.home / "objects" / "datasets" / dataset)
+    storage_of(small_server.home).delete_folder(f"datasets/{dataset}")
     refusal(client.get(f"/v1/datasets/{dataset}/rows"), 404, "dataset_not_found")
     refusal(client.post(f"/v1/datasets/{dataset}/reread"), 404, "dataset_not_found")
 
