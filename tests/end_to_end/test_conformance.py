@@ -4,11 +4,11 @@ import json
 import subprocess
 import sys
 
-from fitserve.service.settings import Settings
 from tests.calls import answer
 from tests.servers import serving
 from tests.service.access.support import ADMIN_KEY, bearer
 from tests.service.test_ledger import Office
+from tests.stores import settings_of
 
 CHECKS = [
     "not_a_server_error",
@@ -57,7 +57,7 @@ def fuzz(server, folder, pinned, *options):
 
 
 def test_schemathesis_finds_no_crash_and_no_mismatch(tmp_path):
-    office = Office(Settings(home=tmp_path / "home"))  # trains here, which spares a server
+    office = Office(settings_of(tmp_path / "home"))  # trains here, which spares a server
     run = {"path.run_id": office.submit()}
     claim = office.claim()
     assert office.ledger().publish(claim, office.train(claim))

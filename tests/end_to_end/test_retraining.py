@@ -11,6 +11,7 @@ import pytest
 from tests.calls import answer, predict, refusal, submit, train, upload
 from tests.conftest import missing
 from tests.servers import FLATS, ROOT, eventually
+from tests.stores import stored_keys
 
 HEADER, *ROWS = FLATS.read_text().splitlines()
 
@@ -83,10 +84,12 @@ def test_a_version_goes_on_without_its_dataset_and_stays_as_it_was(server, clien
     ranked = answer(client.get(f"/v1/models/{name}@1/importance"))["columns"]
     assert ranked[0]["name"] in ("area", "rooms")  # which say much the same
 
-    folders = server.home / "objects" / "versions"
-    assert list(folders.glob(f"{first['id']}*/*"))
+    def has_files():
+        return any(first["id"] in key for key in stored_keys(server.home, "versions"))
+
+    assert has_files()
     answer(client.delete(f"/v1/models/{name}@1"), 204)
-    eventually(lambda: not list(folders.glob(f"{first['id']}*/*")))
+    eventually(lambda: not has_files())
 
 
 def test_new_rows_are_read_as_the_earlier_model_reads_them(client):

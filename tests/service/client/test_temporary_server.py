@@ -2,9 +2,8 @@
 
 import os
 import signal
-import sqlite3
 import threading
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import psutil
@@ -21,6 +20,7 @@ from tests.service.client.support import (
     printed,
     unanswered_port,
 )
+from tests.stores import query
 
 
 @contextmanager
@@ -49,10 +49,8 @@ def another_program():
             server.shutdown()
 
 
-def stored(home, query):
-    [file] = home.glob("*.db")
-    with closing(sqlite3.connect(file)) as database:
-        return [value for (value,) in database.execute(query)]
+def stored(home, sql):
+    return [value for (value,) in query(home, sql)]
 
 
 def test_first_model_takes_one_command_and_keys_are_left_as_they_are(tmp_path):

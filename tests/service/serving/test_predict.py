@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from tests.calls import answer, refusal, train, upload
 from tests.service.datasets.files import parquet, workbook
 from tests.service.serving.parcels import AS_TRAINED, FRAME, ROWS, parcels
+from tests.stores import stored_keys
 
 REQUESTS = {
     "lists": {"json": {"columns": FRAME.columns[::-1], "rows": [r[::-1] for r in FRAME.rows()]}},
@@ -60,7 +61,7 @@ def test_a_stored_dataset_is_read_by_the_models_columns(server, call, prices):
     assert dataset["columns"][1]["type"] == "number"
     found = answer(call("price", json={"dataset": dataset["id"]}, params={"keep": "ID"}))
     assert (found["predictions"], found["kept"]) == (prices, {"ID": [1, 2]})
-    assert not list(server.home.rglob(f"{dataset['id']}/reading*/*"))
+    assert not [key for key in stored_keys(server.home, "temporary") if "/reading" in key]
 
 
 def test_a_datasets_own_rows_are_a_valid_request(client, call):

@@ -9,9 +9,9 @@ import pytest
 
 from fitserve.service.app import create_app
 from fitserve.service.serving.cache import ModelCache
-from fitserve.service.settings import Settings
 from tests.calls import FLAT, answer, predict, train, upload
 from tests.servers import eventually, serving
+from tests.stores import settings_of
 
 TENSOR = {"name": "x", "datatype": "BYTES", "shape": [1, 5], "data": [*FLAT.values()]}
 
@@ -87,7 +87,7 @@ class Watched:
 
 @pytest.fixture
 def resolver(server, models):
-    state = create_app(Settings(home=server.home, database_url=None, storage_url=None)).state
+    state = create_app(settings_of(server.home)).state
     yield Watched(state.resolver)
     state.engine.dispose()
 
