@@ -28,6 +28,7 @@ def test_wrong_setting_is_named_in_one_line(tmp_path, setting, value, named):
     assert "hunter2" not in line
 
 
+@pytest.mark.local_stores
 @pytest.mark.parametrize("words", ["keys list", "keys revoke key_0", "backup copy"])
 def test_command_on_a_mistyped_home_says_so_and_makes_nothing(tmp_path, monkeypatch, words):
     monkeypatch.chdir(tmp_path)
