@@ -10,6 +10,7 @@ from fitserve.service.runs.tables import Run
 from fitserve.service.settings import MIB, Limits
 
 PROCESS_BYTES = 200 * MIB  # a training process with its libraries and a small table
+_QUEUE_LOCK = 7303015
 
 
 def checked_memory(cost: Cost, limits: Limits, has_cluster: bool) -> int:
@@ -23,6 +24,12 @@ def checked_memory(cost: Cost, limits: Limits, has_cluster: bool) -> int:
             "folds, or give the service more memory (FITSERVE_TRAINING_MEMORY_BYTES).",
         )
     return needed
+
+
+def take_turn(session: Session) -> None:
+    """Line submissions up, so that each counts those before it. SQLite's writes are in line."""
+    if session.get_bind().dialect.name == "postgresql":
+        session.execute(select(func.pg_advisory_xact_lock(_QUEUE_LOCK)))
 
 
 def check_queue(session: Session, limits: Limits, coming: int = 0) -> None:

@@ -13,7 +13,7 @@ from fitserve.service.database import Database
 from fitserve.service.errors import ConflictError, NotFoundError
 from fitserve.service.names import new_id
 from fitserve.service.registry.versions import Purpose, check_purpose, published_purpose
-from fitserve.service.runs.admission import check_queue, checked_memory
+from fitserve.service.runs.admission import check_queue, checked_memory, take_turn
 from fitserve.service.runs.materials import Sources
 from fitserve.service.runs.schemas import RunRequest
 from fitserve.service.runs.tables import ACTIVE, Run
@@ -41,6 +41,7 @@ def submit(
     run.idempotency_key, run.request_digest = key, _digest(request)
     try:
         with database.begin() as session:
+            take_turn(session)
             session.add(run)
             check_queue(session, limits)
     except IntegrityError:

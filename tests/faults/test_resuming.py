@@ -46,10 +46,10 @@ def test_frozen_attempt_cannot_spoil_a_later_ones_checkpoint(storage):
 
 
 @pytest.mark.parametrize("kept", [0, 3, -1])
-def test_checkpoint_cut_short_by_a_power_cut_is_ignored(storage, tmp_path, kept):
+def test_checkpoint_cut_short_by_a_power_cut_is_ignored(storage, kept):
     attempt(storage, 1).save("state", b"weights")
-    [file] = tmp_path.rglob("*.bin")
-    file.write_bytes(file.read_bytes()[:kept])
+    [key] = [found["path"] for found in storage.objects.list().collect()]
+    storage.objects.put(key, storage.objects.get(key).bytes().to_bytes()[:kept])
     assert attempt(storage, 2).load("state") is None
 
 

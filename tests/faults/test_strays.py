@@ -84,12 +84,13 @@ def test_files_of_a_dead_replica_go_and_if_it_only_slept_its_upload_fails(replic
     writer, other = replicas
     finish = writer.begin_upload("a")
     writer.storage.objects.put(f"{writer.storage.temporary}/reading/0", b"rows")
-    (tmp_path / "store/datasets/a/part#1").write_text("a write that was cut short")
+    if not SHARED:
+        (tmp_path / "store/datasets/a/part#1").write_text("a write that was cut short")
     writer.lose_lease()
     other.sweep(in_touch_for=0)  # as after an outage, which ends everyone's lease
     assert len(other.keys) == 3
     other.sweep()
-    assert list((tmp_path / "store").glob("*/*")) == []
+    assert other.keys == list((tmp_path / "store").glob("*/*")) == []
 
     writer.storage.objects.put("datasets/a/late", b"rows")
     with pytest.raises(UnavailableError, match="stalled"):
