@@ -15,7 +15,7 @@ from tests.stores import SHARED, query, stored_keys
 
 # It takes a few seconds, has dropout and a learning rate that depends on the epoch.
 LONG = {
-    "spec": {"type": "bpnn", "epochs": 400, "patience": 400, "layers": [{"units": 16}]},
+    "spec": {"type": "bpnn", "epochs": 1900, "patience": 1900, "layers": [{"units": 16}]},
     "validation": {"fraction": 0.2},
 }
 

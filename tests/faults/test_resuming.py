@@ -75,7 +75,7 @@ def test_run_killed_again_and_again_resumes_and_ends_with_the_same_weights(tmp_p
 
         def epoch_of(attempts):
             run = answer(client.get(url))
-            assert run["finished_at"] is None, "the run ended before it could be killed"
+            assert run["finished_at"] is None, f"it ended before it could be killed: {run}"
             epoch = run["attempts"] == attempts and (run["progress"] or {}).get("epoch")
             return epoch or 0
 
