@@ -3,7 +3,16 @@
 import subprocess
 import sys
 
-TIMED = ["fnnrw_fit", "bpnn_epoch", "reading", "scale", "whole_job", "validation", "serving", "cluster"]
+TIMED = [
+    "fnnrw_fit",
+    "bpnn_epoch",
+    "reading",
+    "scale",
+    "whole_job",
+    "validation",
+    "serving",
+    "cluster",
+]
 
 # Each in a process of its own, so that no thread pool or warm cache carries over.
 for name in sys.argv[1:] or TIMED:
