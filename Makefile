@@ -6,9 +6,9 @@ BIN := .venv/bin
 serve: .venv/runtime
 	$(BIN)/fitserve serve
 
-MARKS ?= not packaging
+MARKS ?= not (packaging or thorough)
 test: .venv/development .venv-clients/installed
-	$(BIN)/pytest -n 2 -m "$(MARKS)"
+	$(BIN)/pytest -n 3 -m "$(MARKS)"
 
 # These two need PostgreSQL and S3: `.ci/with-stores make test-shared test-cluster`.
 # The service's tests again, with those in place of SQLite and a folder.

@@ -12,6 +12,7 @@ import typer
 from fitserve.service.cli import keys
 from fitserve.service.cli.errors import BriefUsage, errors_in_brief
 from fitserve.service.client import commands
+from fitserve.service.importing import collector_paused
 
 if TYPE_CHECKING:
     from fitserve.service.settings import Settings
@@ -48,7 +49,8 @@ def serve(
 ) -> None:
     """Serve the API and train in the background."""
     with _prepared(host=host, port=port, processes=processes, training=training) as settings:
-        from fitserve.service.cli import server
+        with collector_paused():
+            from fitserve.service.cli import server
 
         server.serve(settings)
 
@@ -57,7 +59,8 @@ def serve(
 def worker() -> None:
     """Train queued runs, without serving the API."""
     with _prepared(processes=1, training=True) as settings:
-        from fitserve.service.cli import server
+        with collector_paused():
+            from fitserve.service.cli import server
 
         server.work(settings)
 

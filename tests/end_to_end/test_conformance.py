@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.calls import answer
 from tests.servers import serving
 from tests.service.access.support import ADMIN_KEY, bearer
@@ -56,6 +58,7 @@ def fuzz(server, folder, pinned, *options):
     assert ended.returncode == 0
 
 
+@pytest.mark.thorough
 def test_schemathesis_finds_no_crash_and_no_mismatch(tmp_path):
     office = Office(settings_of(tmp_path / "home"))  # trains here, which spares a server
     run = {"path.run_id": office.submit()}

@@ -14,6 +14,7 @@ def codes(run):
     return {warning["code"]: warning["message"] for warning in run["warnings"]}
 
 
+@pytest.mark.thorough
 def test_the_xor_demonstration_works_for_nearly_every_seed(client):
     xor = upload(client, "a,b,y\n0,0,0\n0,1,1\n1,0,1\n1,1,0\n")
     request = {"target": "y", "task": "regression", "validation": "none"}

@@ -68,10 +68,13 @@ def what_callers_get(client):
 
 
 def test_todays_formats_are_listed():
+    migrations = {path.name[:4] for path in (ROOT / "migrations/versions").glob("*.py")}
+    assert {migration for _, migration, _ in FORMATS} == migrations
     assert {int(model_format) for _, _, model_format in FORMATS} == {*range(1, FORMAT_VERSION + 1)}
 
 
 @pytest.mark.parametrize(("commit", "migration", "model_format"), FORMATS)
+@pytest.mark.thorough
 def test_old_home_gives_the_same_rows_and_predictions(tmp_path, commit, migration, model_format):
     old_program, home = program_of(commit, tmp_path), tmp_path / "home"
     with serving(tmp_path, old_program) as old:
@@ -100,6 +103,10 @@ def test_old_home_gives_the_same_rows_and_predictions(tmp_path, commit, migratio
             answer(new.client.get(f"/v1/runs/{run['id']}/history"))
         assert answer(new.client.get("/v1/models/bpnn-rent"))["aliases"] == ["production"]
         assert train(new.client, "flats", model="fnnrw-rent")["version"] == 2
+        if migration >= "0005":  # from then on a version has files beside it
+            earlier = {"continue_from": "fnnrw-rent@1", "compare_to": "bpnn-rent"}
+            assert train(new.client, "flats", **earlier)["version"] == 3
+            assert answer(new.client.get("/v1/models/bpnn-rent/importance"))["row_count"] == 80
         answer(new.client.delete("/v1/models/fnnrw-rent@1"), 204)
         await_tidiness(new.home)
 
