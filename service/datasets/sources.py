@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from obstore.exceptions import PreconditionError
@@ -71,7 +71,7 @@ def find(url: AnyUrl | None, path: str, limits: Limits) -> SourceFiles:
     objects = open_store(url)
     if isinstance(objects, LocalStore):
         assert objects.prefix
-        _refuse_links(objects.prefix, path)
+        _refuse_unsafe_entries(objects.prefix, path)
     found = dict(islice(_files(objects, path), limits.max_source_files + 1))
     if len(found) > limits.max_source_files:
         raise past_limit("max_source_files", "The folder has too many files", limits)
@@ -91,8 +91,9 @@ def _checked(path: str) -> str:
     return path
 
 
-def _refuse_links(root: Path, path: str) -> None:
-    """A local store follows links, wherever they lead, and would wait for ever on a pipe."""
+def _refuse_unsafe_entries(root: Path, path: str) -> None:
+    """A local store follows links, wherever they lead, and would wait for ever on a pipe. It takes
+    a file such as `part#1` for an unfinished write of its own, and would leave out its rows."""
 
     def check(entry: Path) -> None:
         mode = entry.lstat().st_mode
@@ -101,6 +102,12 @@ def _refuse_links(root: Path, path: str) -> None:
                 "invalid_source",
                 f"{listed([str(entry.relative_to(root))])} is a link or a special file. Only "
                 "plain files and folders can be registered.",
+            )
+        if stat.S_ISREG(mode) and re.fullmatch("[0-9]+", entry.name.partition("#")[2]):
+            raise InvalidInputError(
+                "invalid_source",
+                f"{listed([str(entry.relative_to(root))])} cannot be read from a local folder, "
+                "since its name ends in `#` and a number. Rename it.",
             )
 
     place = root
@@ -125,15 +132,16 @@ def _files(objects: ObjectStore, path: str) -> Iterator[tuple[str, "ObjectMeta"]
     except FileNotFoundError as error:
         if not is_absence(error):
             raise
+    for above in PurePosixPath(path).parents:
+        if any(
+            next(iter(objects.list(str(above / log), chunk_size=1)), None) for log in _TABLE_LOGS
+        ):
+            raise _logged_table(path, "is part of")
     for page in objects.list(path, chunk_size=1000):
         for file in page:
             name = file["path"].removeprefix(f"{path}/")
             if any(f"/{log}" in f"/{name}" for log in _TABLE_LOGS):
-                raise InvalidInputError(
-                    "not_parquet",
-                    f"{listed([path])} holds a Delta or Hudi table, whose files include rows that "
-                    "were deleted. Export it as plain Parquet.",
-                )
+                raise _logged_table(path, "holds")
             if file["size"] and not any(map(_is_hidden, name.split("/"))):
                 yield name, file
 
@@ -147,6 +155,14 @@ def _in_order(name: str) -> tuple[list[str | int], str]:
     """`part.2` comes before `part.10`."""
     pieces = re.split(r"([0-9]+)", name)
     return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], name
+
+
+def _logged_table(path: str, relation: str) -> InvalidInputError:
+    return InvalidInputError(
+        "not_parquet",
+        f"{listed([path])} {relation} a Delta or Hudi table, whose files include rows that were "
+        "deleted. Export it as plain Parquet.",
+    )
 
 
 def _not_found(path: str) -> NotFoundError:

@@ -129,6 +129,14 @@ def test_links_and_pipes_are_not_followed(site):
         assert "link" in refusal(register(site, source), 422, "invalid_source")
 
 
+@pytest.mark.parametrize("site", ["folder"], indirect=True)
+def test_file_that_a_local_store_hides_is_not_left_out_in_silence(site):
+    put(site, **{"hashed/part": TABLE})
+    (site.outer.prefix / "data/hashed/part#1").write_bytes(parquet(TABLE))
+    for source in ["hashed", "hashed/part#1"]:
+        assert "Rename" in refusal(register(site, source), 422, "invalid_source")
+
+
 REFUSALS = {
     "types": ({"0": {"n": [1]}, "1": {"n": ["a"]}}, 422, "mixed_schemas", "String in"),
     "columns": ({"0": {"n": [1]}, "1": {"n": [1], "m": [1]}}, 422, "mixed_schemas", "absent in"),
@@ -149,6 +157,14 @@ def test_unusable_folder_is_refused_and_leaves_nothing(site, case):
     before = store.list("datasets").collect()
     assert words in refusal(register(site, case), status, code)
     assert store.list("datasets").collect() == before
+
+
+@pytest.mark.parametrize("log", ["_delta_log/0.json", ".hoodie/hoodie.properties"])
+def test_partition_of_a_table_with_deleted_rows_is_refused(site, log):
+    table = f"lake{len(log)}"
+    put(site, **{f"{table}/year=2026/month=1/0": {"n": [1]}, f"{table}/{log}": b"{}"})
+    for source in [f"{table}/year=2026", f"{table}/year=2026/month=1"]:
+        assert "is part of a Delta" in refusal(register(site, source), 422, "not_parquet")
 
 
 def test_file_that_is_replaced_after_it_was_found_is_refused(site, tmp_path):
