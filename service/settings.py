@@ -1,5 +1,6 @@
 """Settings. Each field is read from the environment variable FITSERVE_<NAME>."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,12 @@ def _names_a_store(url: AnyUrl) -> AnyUrl:
     if (url.scheme, bool(url.host)) not in [("s3", True), ("file", False)]:
         raise ValueError("write `s3://bucket/prefix` or `file:///folder`")
     return url
+
+
+def _names_a_scheduler(address: str) -> str:
+    if not re.fullmatch(r"((tcp|tls)://)?[^/@\s]+:[0-9]{1,5}", address):
+        raise ValueError("write `tcp://host:8786` or `tls://host:8786`")
+    return address
 
 
 StoreUrl = Annotated[AnyUrl, AfterValidator(_names_a_store)]
@@ -60,7 +67,7 @@ class Settings(_FromEnvironment):
     database_url: SecretStr | None = None
     storage_url: StoreUrl | None = None
     source_url: StoreUrl | None = None
-    dask_scheduler: str | None = None  # such as tcp://scheduler:8786
+    dask_scheduler: Annotated[str, AfterValidator(_names_a_scheduler)] | None = None
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65_535)
     admin_key: SecretStr | None = Field(None, min_length=16)
