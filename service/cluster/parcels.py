@@ -1,7 +1,7 @@
 """What travels between the run and the workers, in a form that Dask cannot show.
 
-A table's handle holds the store's credentials, and Dask logs the arguments of a task that fails
-and the first bytes of a pickle that it cannot read. An array's data is in neither.
+A task may hold users' rows and labels, and Dask logs the arguments of a task that fails and the
+first bytes of a pickle that it cannot read. An array's data is in neither.
 """
 
 import io
