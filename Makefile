@@ -28,7 +28,7 @@ lint: .venv/development
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# 200 kills, in about five minutes. `make chaos SEED=7` takes other moments.
+# 200 kills, in about eight minutes. `make chaos SEED=7` takes other moments.
 SEED ?= 0
 chaos: .venv/development
 	$(BIN)/python -m tests.faults.chaos 200 $(SEED)

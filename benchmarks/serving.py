@@ -26,7 +26,7 @@ from fitserve.models.model import Model
 from tests.calls import answer, upload
 from tests.servers import Server, eventually, serving
 
-ROUNDS = 3  # the median counts, and servers take turns so that a slow spell hits them all
+ROUNDS = 6  # the median counts, and servers take turns so that a slow spell hits them all
 SIZES = (1, 1000)
 PLAIN = {"embedding": "none", "scaling": "standard", "layers": [{"units": 128}, {"units": 64}]}
 OWN, V2, BINARY = "fitserve, own endpoint", "fitserve, V2", "fitserve, V2 binary"

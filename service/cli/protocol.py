@@ -24,12 +24,40 @@ _REFUSAL = (
 ).encode()
 
 
+class _Corked:
+    """Sends an answer's headers together with its body. Each send costs a tenth of a prediction."""
+
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+        self._transport, self._loop = transport, loop
+        self._held: bytes | None = None
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if self._held is not None:
+            held, self._held = self._held, None
+            self._transport.writelines((held, data))
+        elif data[:5] == b"HTTP/":
+            self._held = data
+            self._loop.call_soon(self._flush)  # a body may be long in coming, or never come
+        else:
+            self._transport.write(data)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self) -> None:
+        if self._held is not None and not self.is_closing():
+            self.write(b"")
+
+
 class Protocol(HttpToolsProtocol):
     _head_bytes = 0  # since the last headers or body, so a chunked body's trailers count too
     _silences = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.transport = cast(asyncio.Transport, _Corked(transport, self.loop))
         self._look_later()
 
     def connection_lost(self, exc: Exception | None) -> None:

@@ -28,7 +28,7 @@ from fitserve.service.telemetry import about_run, log_as_json
 from fitserve.service.workers.checkpoints import StoredCheckpoints
 from fitserve.service.workers.reporter import Reporter
 
-NICENESS = 10
+NICENESS = 19  # at 10, training that fills the machine more than doubles the p99 of predictions
 WATCH_SECONDS = 0.05
 
 INTERNAL_FAILURE = Failure(
