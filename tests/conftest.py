@@ -12,6 +12,8 @@ use_only_the_tests_s3()
 def pytest_configure(config):
     about = "local_stores: is about SQLite or a local folder, so `make test-shared` leaves it out"
     config.addinivalue_line("markers", about)
+    if hasattr(config, "workerinput"):
+        os.nice(13)  # or one worker's tests would starve another's training, which is at 19
 
 
 def pytest_runtest_setup(item):
