@@ -5,6 +5,7 @@ import multiprocessing
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -32,20 +33,27 @@ def start_fork_server() -> None:
     forkserver.ensure_running()
 
 
+@dataclass
+class Child:
+    messages: Connection
+    has_finished: bool = False  # then it writes no more, and its exit need not be waited for
+
+
 @contextmanager
-def child_process(work: Callable[[Job, Connection], None], job: Job) -> Iterator[Connection]:
-    """The messages of a child that works on `job` and does not outlive the block."""
+def child_process(work: Callable[[Job, Connection], None], job: Job) -> Iterator[Child]:
+    """A child that works on `job` and does not outlive the block."""
     messages, childs_end = _context.Pipe(duplex=False)
-    process = _context.Process(target=work, args=(job, childs_end))
+    process, child = _context.Process(target=work, args=(job, childs_end)), Child(messages)
     with messages:
         with childs_end:  # closed here, so that the child's death reads as the end of the pipe
             process.start()
         _children.add(process)
         try:
-            yield messages
+            yield child
         finally:
             process.kill()  # a gentler signal would wait behind BLAS
-            process.join()
+            if not child.has_finished:
+                process.join()
             _children.remove(process)
 
 

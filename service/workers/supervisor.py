@@ -89,9 +89,11 @@ class Supervisor:
         try:
             with (
                 self.storage.scratch_folder() as scratch,
-                child_process(work_on, self._job(claim, scratch)) as messages,
+                child_process(work_on, self._job(claim, scratch)) as child,
             ):
-                return self._listen(claim, messages)
+                ending = self._listen(claim, child.messages)
+                child.has_finished = isinstance(ending, Success)
+                return ending
         except FitserveError as error:
             return Failure(code=error.code, message=error.message)
         except Exception as error:
