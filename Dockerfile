@@ -6,7 +6,7 @@ COPY migrations migrations
 COPY models models
 COPY service service
 RUN python -m venv /opt/fitserve \
-    && /opt/fitserve/bin/pip install --no-cache-dir --constraint requirements.lock ".[cluster,postgres]"
+    && /opt/fitserve/bin/pip install --no-cache-dir --constraint requirements.lock ".[cluster,onnx,postgres]"
 
 FROM python:3.11-slim-bookworm
 RUN useradd --uid 10001 --no-create-home fitserve \

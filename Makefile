@@ -54,7 +54,7 @@ reproduce: .venv-bench/peers
 
 .venv/runtime: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable .
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[onnx]'
 	touch $@
 
 .venv/development: .venv/runtime

@@ -68,9 +68,6 @@ def speedup(small: bool) -> None:
     with service(rows) as (server, cluster):
         for workers in (1, 2):
             cluster.add_workers(1)
-            # A worker's first task imports fitserve, which no later run pays for.
-            spread = {"type": "fnnrw", "hidden_units": 30, "subsets": 8}
-            run(server.client, dataset=upload(server.client), target="rent", spec=spread)
             before = _cpu_seconds(cluster)
             seconds, r2 = timed(server)
             a_million = (_cpu_seconds(cluster) - before) * 1e6 / rows

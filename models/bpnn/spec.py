@@ -29,7 +29,7 @@ class BpnnSpec(Frozen):
     type: Literal["bpnn"] = "bpnn"
     """The family."""
     preset: Literal["default", "best", "textbook"] = "default"
-    """`default` is accurate in seconds; `best` takes about five times as long for a lower error;
+    """`default` is accurate in seconds; `best` takes about six times as long for a lower error;
     `textbook` is plain back-propagation, a row at a time in the given order."""
     layers: Annotated[tuple[Layer, ...], Field(max_length=32)] | None = None
     """The hidden layers."""

@@ -13,7 +13,7 @@ def executor_for(scheduler: str | None, threads: int) -> Executor:
     except ModuleNotFoundError:
         raise TrainingError(
             "cluster_unavailable",
-            "FITSERVE_DASK_SCHEDULER is set, but Dask is not installed. Install it with "
-            "`pip install 'fitserve[cluster]'`, or unset that.",
+            "FITSERVE_DASK_SCHEDULER is set, but Dask is not installed. Install fitserve with "
+            "its `cluster` extra (`pip install '.[cluster]'` in its folder), or unset that.",
         ) from None
     return DaskExecutor(connect(scheduler), threads)

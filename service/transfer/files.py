@@ -23,8 +23,9 @@ def exported(weights: bytes, file_format: Format) -> bytes:
     except ModuleNotFoundError as error:
         raise InvalidInputError(
             "onnx_not_installed",
-            f"This server lacks the package {error.name}, which ONNX export needs. Install it "
-            "there with `pip install 'fitserve[onnx]'`, or ask for `format=safetensors`.",
+            f"This server lacks the package {error.name}, which ONNX export needs. Install "
+            "fitserve there with its `onnx` extra (`pip install '.[onnx]'` in its folder), or ask "
+            "for `format=safetensors`.",
         ) from None
     return to_onnx(model)
 

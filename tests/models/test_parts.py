@@ -103,5 +103,5 @@ def test_subsets_grow_with_the_rows_unless_they_are_all_kept():
 def test_scheduler_without_dask_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     monkeypatch.delitem(sys.modules, "fitserve.service.cluster.executor", raising=False)
-    with pytest.raises(TrainingError, match=r"fitserve\[cluster\]"):
+    with pytest.raises(TrainingError, match="`cluster` extra"):
         executor_for("tcp://127.0.0.1:1", 1)

@@ -82,7 +82,7 @@ def test_dask_takes_its_commands_and_is_in_the_image(services):
     scheduler, worker = parsed(dask_scheduler, "dask-scheduler"), parsed(dask_worker, "dask-worker")
     assert worker["scheduler"] == f"tcp://{scheduler['host']}:{scheduler['port']}"
     assert scheduler["host"] in services
-    assert ".[cluster,postgres]" in (ROOT / "Dockerfile").read_text()
+    assert ".[cluster,onnx,postgres]" in (ROOT / "Dockerfile").read_text()
 
 
 def test_all_who_read_rows_have_the_stores_address_and_keys(services):

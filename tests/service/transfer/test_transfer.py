@@ -189,7 +189,7 @@ def test_missing_onnx_package_says_how_to_install_it(monkeypatch):
     monkeypatch.delitem(sys.modules, "fitserve.models.export.onnx.writing", raising=False)
     stored = blend("kind").to_bytes()
     assert files.exported(stored, "safetensors") == stored
-    with pytest.raises(InvalidInputError, match=r"pip install 'fitserve\[onnx\]'"):
+    with pytest.raises(InvalidInputError, match="`onnx` extra"):
         files.exported(stored, "onnx")
 
 
