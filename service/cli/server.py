@@ -52,10 +52,10 @@ class _Server(uvicorn.Server):
         self._greeting = greeting
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        # A request of a thousand rows would otherwise set off a collection, and now and then
-        # one that visits every module's objects.
+        # A request of a thousand rows would otherwise set off a collection, and now and then one
+        # that visits every module's objects. Far higher, and garbage piles up for minutes.
         gc.freeze()
-        gc.set_threshold(20_000)
+        gc.set_threshold(4_000)
         await super().startup(sockets)
         log.info(self._greeting)
 

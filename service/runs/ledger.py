@@ -21,7 +21,7 @@ from fitserve.service.registry.tables import Version
 from fitserve.service.revision import Revision
 from fitserve.service.runs.reports import Success, Update
 from fitserve.service.runs.schemas import Failure, RunProgress, RunRequest
-from fitserve.service.runs.tables import HistoryPoint, Run, ended_as, is_active
+from fitserve.service.runs.tables import ACTIVE, HistoryPoint, Run, ended_as, is_active
 
 MAX_ATTEMPTS = 3  # in a row without a new checkpoint
 MAX_ATTEMPTS_IN_ALL = 100
@@ -76,6 +76,9 @@ class Ledger:
         queued = select(Run.serial).filter_by(state="queued").order_by(Run.serial).limit(1)
         with self._database.begin() as session:
             is_due = Run.lease_ends.is_(None) | (Run.lease_ends < clock(session))
+            # Idle polling only reads: it takes no lock, and leaves the collector little garbage.
+            if not session.scalar(select(Run.id).where(Run.state.in_(ACTIVE), is_due).limit(1)):
+                return None
             oldest = queued.where(is_due).with_for_update(skip_locked=True).scalar_subquery()
             abandoned = (Run.state == "running") & (Run.lease_ends < clock(session))
             _retry(session, abandoned & Run.id.not_in(own), "the service stopped without warning")
