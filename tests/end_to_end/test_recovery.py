@@ -3,6 +3,7 @@
 import signal
 
 import psutil
+import pytest
 
 from tests.calls import answer, predict, start_endless, submit, train, upload
 from tests.faults.support import descendants, is_gone, trainers
@@ -14,6 +15,7 @@ def what_is_known(client, run):
     return [answer(client.get(f"/v1/{path}")) for path in paths], predict(client, run["model"])
 
 
+@pytest.mark.thorough
 def test_killed_server_loses_nothing_and_its_runs_go_on(tmp_path, database_url):
     settings = {"database_url": database_url, "lease_seconds": 1, "concurrent_runs": 1}
     with serving(tmp_path, **settings) as server:
@@ -77,6 +79,7 @@ def test_child_is_polite_is_replaced_when_killed_and_dies_on_cancel(tmp_path):
         eventually(lambda: is_gone(second))
 
 
+@pytest.mark.thorough
 def test_second_server_follows_the_firsts_changes(tmp_path):
     with serving(tmp_path) as first, serving(tmp_path) as second:
         flats = upload(first.client)

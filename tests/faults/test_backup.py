@@ -21,6 +21,7 @@ def files_in(folder):
     return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
+@pytest.mark.thorough
 def test_backup_of_a_busy_service_restores(tmp_path, monkeypatch):
     with serving(tmp_path, lease_seconds=1) as server, ThreadPoolExecutor() as pool:
         client, settings, done = server.client, Settings(home=server.home), threading.Event()

@@ -77,6 +77,7 @@ def test_uploads_are_bounded_and_silent_ones_lose_their_place(narrow):
     upload(narrow.client)
 
 
+@pytest.mark.thorough
 def test_hundred_clients_write_at_once_and_deleting_frees_the_space(tmp_path):
     with serving(tmp_path, training=False, processes=2) as server:
         client = server.client

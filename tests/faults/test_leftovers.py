@@ -3,11 +3,14 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pytest
+
 from tests.calls import train, upload
 from tests.faults.support import descendants, is_gone, kill
 from tests.servers import eventually, serving
 
 
+@pytest.mark.thorough
 def test_next_start_removes_a_killed_servers_files_and_no_one_elses(tmp_path, monkeypatch):
     with TemporaryDirectory() as folder:  # short enough for a socket's path
         monkeypatch.setenv("TMPDIR", folder)

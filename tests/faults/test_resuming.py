@@ -66,6 +66,7 @@ def history_of(client, run):
     return answer(client.get(f"/v1/runs/{run['id']}/history"))["items"]
 
 
+@pytest.mark.thorough
 def test_run_killed_again_and_again_resumes_and_ends_with_the_same_weights(tmp_path):
     with serving(tmp_path, checkpoint_seconds=0.05) as server:
         client, flats = server.client, upload(server.client)
@@ -95,6 +96,7 @@ def test_run_killed_again_and_again_resumes_and_ends_with_the_same_weights(tmp_p
         await_tidiness(server.home)
 
 
+@pytest.mark.thorough
 def test_frozen_worker_that_wakes_up_cannot_publish(tmp_path):
     settings = {"lease_seconds": 1, "checkpoint_seconds": 0.05}
     with serving(tmp_path, training=False, **settings) as server:

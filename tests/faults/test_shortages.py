@@ -107,6 +107,7 @@ def test_full_disk_stops_neither_predictions_nor_runs_and_needs_no_restart(conta
     assert answer(client.get("/v1/runs?state=failed"))["items"] == []
 
 
+@pytest.mark.thorough
 def test_run_that_runs_out_of_memory_fails_alone(contained):
     client = contained.client
     eventually(lambda: not trainers(contained))
@@ -168,6 +169,7 @@ def test_memory_limit_is_read_from_cgroup_files(tmp_path, membership, files, lim
     assert usable_memory(tmp_path) == (limit or psutil.virtual_memory().total)
 
 
+@pytest.mark.thorough
 def test_run_whose_files_never_fit_fails_with_that_cause(tmp_path):
     with serving(tmp_path, lease_seconds=1, max_postponed_seconds=1) as server:
         client, flats = server.client, upload(server.client)
